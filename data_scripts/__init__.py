@@ -1,0 +1,1 @@
+"""One `datasets` builder per corpus, all giving the same example schema."""
