@@ -56,7 +56,8 @@ class Item:
 
     @property
     def answer(self) -> str:
-        return self.prediction.get("answer") or ""
+        """No answer is spelled as the corpus spells it, unless the prediction comes from an official file."""
+        return self.prediction.get("answer") or ("" if self.prediction.get("verbatim") else self.metric.no_answer)
 
     @cached_property
     def references(self) -> list[str]:

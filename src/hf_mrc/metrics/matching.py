@@ -1,4 +1,4 @@
-"""Exact match and F1 of one answer against its references. No answer is "", and no references means it is right."""
+"""Exact match and F1 of one answer against its references. A question without references has no answer."""
 
 from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
@@ -48,7 +48,8 @@ def squad2_match(answer: str, references: Sequence[str]) -> Match:
 
 
 def coqa_match(answer: str, references: Sequence[str]) -> Match:
-    return _leave_one_out(_compare(answer or COQA_NO_ANSWER, references or [COQA_NO_ANSWER], normalized_words))
+    """CoQA, where no answer is spelled "unknown"."""
+    return _leave_one_out(_compare(answer, references or [COQA_NO_ANSWER], normalized_words))
 
 
 def quac_match(answer: str, references: Sequence[str]) -> Match:
@@ -56,7 +57,7 @@ def quac_match(answer: str, references: Sequence[str]) -> Match:
     spans = [text for text in references if text != QUAC_NO_ANSWER]
     if 2 * len(spans) <= len(references):
         spans = [QUAC_NO_ANSWER]
-    return _leave_one_out(_compare(answer or QUAC_NO_ANSWER, spans, normalized_words))
+    return _leave_one_out(_compare(answer, spans, normalized_words))
 
 
 def marco_match(answer: str, references: Sequence[str]) -> Match:

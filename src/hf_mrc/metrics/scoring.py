@@ -72,10 +72,10 @@ def item_scores(
 
 def headline(examples: Iterable[Example], *, corpus: str | None = None) -> str:
     """The key of the main figure in `score`'s result. Higher is better."""
-    return _metric(examples, corpus).headline
+    return metric_of(examples, corpus).headline
 
 
-def _metric(examples: Iterable[Example], corpus: str | None) -> Metric:
+def metric_of(examples: Iterable[Example], corpus: str | None = None) -> Metric:
     names = sorted({corpus or corpus_of(example) for example in examples})
     if not names:
         raise ValueError("there are no examples to score")
@@ -88,7 +88,7 @@ def _metric(examples: Iterable[Example], corpus: str | None) -> Metric:
 
 def _items(examples: Iterable[Example], predictions: Sequence[Prediction | None], corpus: str | None) -> list[Item]:
     examples = list(examples)
-    metric = _metric(examples, corpus)
+    metric = metric_of(examples, corpus)
     if len(predictions) != len(examples):
         raise ValueError(f"{len(predictions)} predictions for {len(examples)} examples; give None for a missing one")
     pairs = zip(examples, predictions, strict=True)
