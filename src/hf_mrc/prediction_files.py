@@ -96,19 +96,25 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _identify(record: Any) -> tuple[str, dict[str, Any]]:
-    match record:
-        case {"id": str() | int() as story, "turn_id": str() | int() as turn, **prediction}:
-            # CoQA's script takes "" as it stands, not as "unknown".
-            return f"{story}_{turn}", prediction | {"verbatim": True}
-        case {"query_id": str() | int() as query, "answers": [] | [_] as answers}:
-            return str(query), {"answer": "" if answers in ([], [MARCO_NO_ANSWER]) else answers[0]}
-        case {"query_id": _}:
+    if not isinstance(record, dict) or record.keys().isdisjoint({"id", "query_id"}):
+        raise ValueError('expected an object with "id" and "answer"')
+    if "id" not in record:
+        answers = record.get("answers")
+        if not isinstance(answers, list) or len(answers) > 1:
             raise ValueError('"answers" must be a list of at most one answer')
-        case {"id": str() | int() as example_id, "prediction_text": answer, **prediction}:
-            return str(example_id), prediction | {"answer": answer}
-        case {"id": str() | int() as example_id, **prediction}:
-            return str(example_id), prediction
-    raise ValueError('expected an object with "id" and "answer"')
+        return _pop_id(record, "query_id"), {"answer": "" if answers in ([], [MARCO_NO_ANSWER]) else answers[0]}
+    if "turn_id" in record:
+        # CoQA's script takes "" as it stands, not as "unknown".
+        return f"{_pop_id(record, 'id')}_{_pop_id(record, 'turn_id')}", record | {"verbatim": True}
+    if "prediction_text" in record:
+        record["answer"] = record.pop("prediction_text")
+    return _pop_id(record, "id"), record
+
+
+def _pop_id(record: dict[str, Any], key: str) -> str:
+    if type(value := record.pop(key)) not in (str, int):
+        raise ValueError(f'"{key}" must be a string or an integer, not {value!r}')
+    return str(value)
 
 
 def _is_number(value: Any) -> bool:

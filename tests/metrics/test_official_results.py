@@ -22,7 +22,8 @@ def test_every_printed_digit_agrees(corpus_folder, scoring_folder, corpus):
     examples = load_corpus(corpus_folder / corpus / "dev.json.gz")
     result = score(examples, read_predictions(scoring_folder / f"{corpus}.predictions.json", examples))
     expected = json.loads((scoring_folder / f"{corpus}.expected.json").read_text())
-    assert {key: result[key] for key in expected} == expected
+    # The last bits of a float sum depend on the version of Python.
+    assert [result[key] for key in expected] == [pytest.approx(value, abs=1e-12) for value in expected.values()]
 
 
 def test_marco_agrees_with_its_makers_recorded_values(scoring_folder):

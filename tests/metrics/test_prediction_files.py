@@ -73,6 +73,7 @@ def test_files_of_other_tools_are_read(tmp_path, text):
         (b'{"id": 1, "answer": ""}\n{"id": "1", "answer": ""}', "record 2: the id '1' appears twice"),
         (b'{"id": 1, "answer": ""}\n{"id": 2, "ans', "line 2, column 11: not JSON"),
         (b'{"answer": "oak"}', 'record 1: expected an object with "id"'),
+        (b'{"id": "s", "turn_id": 1.0}', 'record 1: "turn_id" must be a string or an integer, not 1.0'),
         (b'{"1": null}', "record 1: the answer must be a string"),
         (b'{"id": 1, "answer": "", "score": NaN}', 'record 1: "score" must be a number'),
         (b'{"id": 1, "passage_scores": ["high"]}', 'record 1: "passage_scores" must be a list of numbers'),

@@ -57,7 +57,7 @@ def _best_thresholds(items: Sequence[Item]) -> dict[str, float]:
         loss = -float(bool(answer))
         gain = item.metric.match(answer, item.references) if item.references else Match(loss, loss)
         gains.append((item.prediction["no_answer_probability"], gain))
-    figures = {}
+    figures: dict[str, float] = {}
     for column, key in enumerate(["best_exact", "best_f1"]):
         best = total = float(sum(not item.references for item in items))
         threshold = 0.0
