@@ -1,0 +1,148 @@
+"""What all corpus builders share: splits, ids, error messages, Arrow batches and the cache."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+from datasets import ArrowBasedBuilder, Dataset, DatasetInfo, IterableDataset, SplitGenerator
+from datasets.exceptions import DatasetGenerationError
+
+from .batches import arrow_batches
+from .cache_key import cache_key
+from .columns import SPLITS
+from .examples import Example, as_text, check
+from .schema import FEATURES
+from .source import DataError, Origin, Record, Source, as_origin
+
+logger = logging.getLogger(__name__)
+
+# What reading a record of the wrong shape raises.
+_MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
+
+
+class CorpusBuilder(ArrowBasedBuilder):
+    """A subclass names its corpus, says which sources are its own, and drafts the examples of one record.
+
+    A draft has the schema's fields, with `domain` and `lossy` at the top. Its id and its offsets may be missing.
+    """
+
+    corpus: str
+    extractive = True  # whether answers are pieces of the context, to be looked for where offsets are missing
+
+    @classmethod
+    def recognises(cls, source: Source) -> bool:
+        raise NotImplementedError
+
+    @classmethod
+    def drafts(cls, record: Record, source: Source) -> Iterator[Example]:
+        raise NotImplementedError
+
+    @classmethod
+    def split_of(cls, record: Record, source: Source) -> Any:
+        """The split that the record says it belongs to, in files that hold several."""
+        return record.get("set")
+
+    def __init__(
+        self,
+        data_files: Sequence[str | Origin],
+        split: str | None = None,
+        *,
+        corpus: str | None = None,
+        columns: Mapping[str, str] | None = None,
+        streaming: bool = False,
+        cache_dir: str | None = None,
+    ) -> None:
+        self.origins = [as_origin(file) for file in data_files]
+        self.split, self.label, self.columns = split, corpus, dict(columns or {})
+        # A stream is never cached, so it need not wait for its files to be hashed.
+        self.streaming = streaming or any(isinstance(origin, IterableDataset) for origin in self.origins)
+        key = (
+            "stream" if self.streaming else cache_key(self.origins, (type(self).__name__, split, corpus, self.columns))
+        )
+        super().__init__(cache_dir=cache_dir, dataset_name="hf_mrc", config_name=key)
+
+    def load(self) -> Dataset | IterableDataset:
+        if self.streaming:
+            return self.as_streaming_dataset(self.split or "train")
+        for summary in self.info.description.splitlines():  # left by the run that filled the cache
+            logger.warning(summary)
+        try:
+            self.download_and_prepare()
+        except DatasetGenerationError as error:
+            raise error.__cause__ or error from None
+        return self.as_dataset(self.split or "train")
+
+    def reader_for(self, source: Source) -> type["CorpusBuilder"]:
+        return type(self)
+
+    def _info(self) -> DatasetInfo:
+        return DatasetInfo(features=FEATURES)
+
+    def _split_generators(self, dl_manager: Any) -> list[SplitGenerator]:
+        return [SplitGenerator(self.split or "train")]
+
+    def _generate_tables(self) -> Iterator[tuple[int, pa.Table]]:
+        seen = dict[str, int]()
+        summaries = list[str]()
+        yield from enumerate(arrow_batches(self._all_examples(seen, summaries)))
+        if not seen:
+            raise DataError(f"{Source(self.origins[0]).name}: there are no questions")
+        self.info.description = "\n".join(summaries)
+
+    def _all_examples(self, seen: dict[str, int], summaries: list[str]) -> Iterator[Example]:
+        for origin in self.origins:
+            source = Source(origin, self.columns)
+            yield from self._examples(source, seen)
+            if source.repairs.counts:
+                summaries.append(f"{source.name}: {source.repairs}")
+                logger.warning(summaries[-1])
+
+    def _examples(self, source: Source, seen: dict[str, int]) -> Iterator[Example]:
+        try:
+            reader = self.reader_for(source)
+        except DataError:
+            raise
+        except _MALFORMED as error:
+            raise DataError(f"{source.name}: {_cause(error, 'known')}") from error
+        splits = set[str]()
+        for number, (place, record) in enumerate(source, 1):
+            try:
+                if split := SPLITS.get(str(reader.split_of(record, source)).strip().lower()):
+                    splits.add(split)
+                    if split != self.split if self.split else len(splits) > 1:
+                        continue
+                for index, example in enumerate(reader.drafts(record, source)):
+                    made_up = f"{source.stem}-{number}-{index}" if index else f"{source.stem}-{number}"
+                    example["id"] = _unique(as_text(example.get("id"), "id").strip() or made_up, seen, source)
+                    example["source"] = {
+                        "corpus": self.label or example.get("corpus") or reader.corpus,
+                        "domain": example.get("domain"),
+                        "lossy": example.get("lossy"),
+                    }
+                    example["place"] = source.name, place
+                    check(example, source.repairs, search=reader.extractive)
+                    yield example
+            except DataError:
+                raise
+            except _MALFORMED as error:
+                raise DataError(f"{source.name}: {place}: {_cause(error, reader.corpus)}") from error
+        if self.split not in splits if self.split and splits else len(splits) > 1:
+            raise DataError(f"{source.name}: choose a split among {', '.join(sorted(splits))}")
+
+
+def _unique(name: str, seen: dict[str, int], source: Source) -> str:
+    unique = name
+    while unique in seen:
+        seen[name] += 1
+        unique = f"{seen[name]}~{name}"  # a prefix, because a CoQA id must end in its turn
+    if unique != name:
+        source.repairs.note("repeated ids renamed", name)
+    seen[unique] = 1
+    return unique
+
+
+def _cause(error: Exception, corpus: str) -> str:
+    if isinstance(error, KeyError):
+        return f"the field {error} is missing"
+    return str(error) if isinstance(error, ValueError) else f"not in the {corpus} layout ({error})"

@@ -1,0 +1,66 @@
+"""Turns what a builder drafts into a checked example."""
+
+from typing import Any, TypeAlias
+
+from .offsets import locate
+from .repairs import Repairs
+
+Example: TypeAlias = dict[str, Any]
+
+MOVED = "answers moved to their nearest occurrence"
+ABSENT = "answers not in the context, kept without an offset"
+BLANK = "blank answers dropped"
+
+
+def answer(text: Any, start: Any = None) -> dict[str, Any]:
+    return {"text": text, "start": start}
+
+
+def as_text(value: Any, what: str) -> str:
+    """A cell as text, whichever type a parser or a spreadsheet gave it. A missing value is empty."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list | dict | bytes):
+        raise ValueError(f"the {what} should be text, not {value!r:.40}")
+    if value is None or value != value:
+        return ""
+    return str(value).removesuffix(".0")
+
+
+def check(example: Example, repairs: Repairs, search: bool) -> None:
+    """Makes every offset true, in place. With `search`, answers that came without one are looked for."""
+    for field in ("context", "question"):
+        if not isinstance(example[field], str):
+            raise ValueError(f"the {field} should be text, not {example[field]!r:.40}")
+    for field in ("answers", "plausible_answers"):
+        if drafts := example.get(field):
+            placed = (_place(draft, example, repairs, search) for draft in drafts)
+            # Losing every answer must not read as "the text has no answer".
+            example[field] = [found for found in placed if found] or None
+
+
+def _place(draft: dict[str, Any], example: Example, repairs: Repairs, search: bool) -> dict[str, Any] | None:
+    written, given = as_text(draft["text"], "answer"), _as_offset(draft.get("start"))
+    if not (text := written.strip()):
+        repairs.note(BLANK, example["id"])
+        return None
+    if given is None and not search:
+        return answer(text)
+    if given is not None and given >= 0:
+        given += written.index(text)
+    start = locate(text, example["context"], given)
+    if start is None:
+        repairs.note(ABSENT, example["id"])
+    elif given not in (None, start):
+        repairs.note(MOVED, example["id"])
+    return answer(text, start)
+
+
+def _as_offset(value: Any) -> int | None:
+    if type(value) is int or value is None:
+        return value
+    written = as_text(value, "answer's start").strip()
+    whole, _, fraction = written.partition(".")
+    if written and (not whole.removeprefix("-").isdecimal() or fraction not in ("", "0", "00")):
+        raise ValueError(f"the answer's start should be a whole number such as 1234, not {written!r:.40}")
+    return int(whole) if written else None

@@ -1,0 +1,57 @@
+"""SQuAD 1.1 and 2.0: the makers' nested JSON, and the Hub's one row per question."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from .builder import CorpusBuilder
+from .examples import Example, answer
+from .json_records import rows_of
+from .source import Record, Source
+
+
+class Squad(CorpusBuilder):
+    corpus = "squad"
+
+    @classmethod
+    def recognises(cls, source: Source) -> bool:
+        is_hub_row = source.has("id", "title", "context", "question") and isinstance(source.first.get("answers"), dict)
+        return is_hub_row or source.has("paragraphs") or source.has("context", "qas")
+
+    @classmethod
+    def drafts(cls, record: Record, source: Source) -> Iterator[Example]:
+        for context, question in questions_of(record):
+            answers = spans_of(question.get("answers"))
+            if "is_impossible" in question:
+                answers = [] if question["is_impossible"] else answers or None
+            if answers == [] and cls.corpus == "squad":
+                source.repairs.note("unanswerable questions, which only squad2 scores", question.get("id"))
+            yield {
+                "id": question.get("id"),
+                "context": context,
+                "question": question["question"],
+                "answers": answers,
+                "plausible_answers": spans_of(question.get("plausible_answers")),
+            }
+
+
+class Squad2(Squad):
+    corpus = "squad2"
+
+    @classmethod
+    def recognises(cls, source: Source) -> bool:
+        return super().recognises(source) and source.shows(_allows_no_answer)
+
+
+def questions_of(record: Record) -> Iterator[tuple[str, Record]]:
+    """The questions of an article, a paragraph or a row, each with its context."""
+    for paragraph in record.get("paragraphs", [record]):
+        for question in paragraph["qas"] if "paragraphs" in record else paragraph.get("qas", [paragraph]):
+            yield paragraph["context"], question
+
+
+def spans_of(answers: Any) -> list[dict[str, Any]] | None:
+    return None if answers is None else [answer(span["text"], span.get("answer_start")) for span in rows_of(answers)]
+
+
+def _allows_no_answer(record: Record) -> bool:
+    return any("is_impossible" in row or spans_of(row.get("answers")) == [] for _, row in questions_of(record))
