@@ -11,7 +11,8 @@ from datasets.exceptions import DatasetGenerationError
 from .batches import arrow_batches
 from .cache_key import cache_key
 from .columns import SPLITS
-from .examples import Example, as_text, check
+from .examples import Example, Finder, as_text, check
+from .offsets import locate
 from .schema import FEATURES
 from .source import DataError, Origin, Record, Source, as_origin
 
@@ -24,11 +25,13 @@ _MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
 class CorpusBuilder(ArrowBasedBuilder):
     """A subclass names its corpus, says which sources are its own, and drafts the examples of one record.
 
-    A draft has the schema's fields, with `domain` and `lossy` at the top. Its id and its offsets may be missing.
+    A draft has the schema's fields, with `domain` and `lossy` at the top. Its id and its offsets may be missing,
+    and `repair` may name something that the summary should count.
     """
 
     corpus: str
-    extractive = True  # whether answers are pieces of the context, to be looked for where offsets are missing
+    # How to find an answer that came without an offset. None where answers are free-form.
+    find: Finder | None = staticmethod(locate)
 
     @classmethod
     def recognises(cls, source: Source) -> bool:
@@ -42,6 +45,12 @@ class CorpusBuilder(ArrowBasedBuilder):
     def split_of(cls, record: Record, source: Source) -> Any:
         """The split that the record says it belongs to, in files that hold several."""
         return record.get("set")
+
+    @classmethod
+    def confirm(cls, source: Source) -> type["CorpusBuilder"]:
+        if not cls.recognises(source):
+            raise ValueError(f"not in the {cls.corpus} layout")
+        return cls
 
     def __init__(
         self,
@@ -74,7 +83,7 @@ class CorpusBuilder(ArrowBasedBuilder):
         return self.as_dataset(self.split or "train")
 
     def reader_for(self, source: Source) -> type["CorpusBuilder"]:
-        return type(self)
+        return self.confirm(source)
 
     def _info(self) -> DatasetInfo:
         return DatasetInfo(features=FEATURES)
@@ -121,7 +130,7 @@ class CorpusBuilder(ArrowBasedBuilder):
                         "lossy": example.get("lossy"),
                     }
                     example["place"] = source.name, place
-                    check(example, source.repairs, search=reader.extractive)
+                    check(example, source.repairs, reader.find)
                     yield example
             except DataError:
                 raise

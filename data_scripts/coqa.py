@@ -12,7 +12,7 @@ from .source import Record, Source
 
 class Coqa(CorpusBuilder):
     corpus = "coqa"
-    extractive = False
+    find = None
 
     @classmethod
     def recognises(cls, source: Source) -> bool:

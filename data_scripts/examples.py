@@ -1,11 +1,13 @@
 """Turns what a builder drafts into a checked example."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from .offsets import locate
 from .repairs import Repairs
 
 Example: TypeAlias = dict[str, Any]
+Finder: TypeAlias = Callable[[str, str], int | None]
 
 MOVED = "answers moved to their nearest occurrence"
 ABSENT = "answers not in the context, kept without an offset"
@@ -24,31 +26,35 @@ def as_text(value: Any, what: str) -> str:
         raise ValueError(f"the {what} should be text, not {value!r:.40}")
     if value is None or value != value:
         return ""
-    return str(value).removesuffix(".0")
+    return str(value).removesuffix(".0")  # pandas turns a column of whole numbers with gaps into floats
 
 
-def check(example: Example, repairs: Repairs, search: bool) -> None:
-    """Makes every offset true, in place. With `search`, answers that came without one are looked for."""
+def check(example: Example, repairs: Repairs, find: Finder | None) -> None:
+    """Makes every offset true, in place. `find` looks for the answers that came without one."""
+    if repair := example.get("repair"):
+        repairs.note(repair, example["id"])
     for field in ("context", "question"):
         if not isinstance(example[field], str):
             raise ValueError(f"the {field} should be text, not {example[field]!r:.40}")
     for field in ("answers", "plausible_answers"):
         if drafts := example.get(field):
-            placed = (_place(draft, example, repairs, search) for draft in drafts)
+            placed = (_place(draft, example, repairs, find) for draft in drafts)
             # Losing every answer must not read as "the text has no answer".
             example[field] = [found for found in placed if found] or None
 
 
-def _place(draft: dict[str, Any], example: Example, repairs: Repairs, search: bool) -> dict[str, Any] | None:
+def _place(draft: dict[str, Any], example: Example, repairs: Repairs, find: Finder | None) -> dict[str, Any] | None:
     written, given = as_text(draft["text"], "answer"), _as_offset(draft.get("start"))
     if not (text := written.strip()):
         repairs.note(BLANK, example["id"])
         return None
-    if given is None and not search:
-        return answer(text)
-    if given is not None and given >= 0:
+    if given is not None:
         given += written.index(text)
-    start = locate(text, example["context"], given)
+        start = locate(text, example["context"], near=given)
+    elif find:
+        start = find(text, example["context"])
+    else:
+        return answer(text)
     if start is None:
         repairs.note(ABSENT, example["id"])
     elif given not in (None, start):

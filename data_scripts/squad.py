@@ -8,6 +8,8 @@ from .examples import Example, answer
 from .json_records import rows_of
 from .source import Record, Source
 
+_UNSCORED = "unanswerable questions, which need corpus squad2 to be scored"
+
 
 class Squad(CorpusBuilder):
     corpus = "squad"
@@ -23,14 +25,13 @@ class Squad(CorpusBuilder):
             answers = spans_of(question.get("answers"))
             if "is_impossible" in question:
                 answers = [] if question["is_impossible"] else answers or None
-            if answers == [] and cls.corpus == "squad":
-                source.repairs.note("unanswerable questions, which only squad2 scores", question.get("id"))
             yield {
                 "id": question.get("id"),
                 "context": context,
                 "question": question["question"],
                 "answers": answers,
                 "plausible_answers": spans_of(question.get("plausible_answers")),
+                "repair": _UNSCORED if answers == [] and cls.corpus != "squad2" else None,
             }
 
 

@@ -1,0 +1,77 @@
+"""Users' own tables and JSON: one record per question, under the usual column names or chosen ones."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from .builder import CorpusBuilder
+from .cells import read_answers, read_flag, read_history, read_options
+from .columns import match_columns, plain_name
+from .examples import Example, as_text
+from .source import Record, Source
+
+_DOCUMENT_LABELS = {"id", "title", "url", "source"}
+
+
+class Custom(CorpusBuilder):
+    corpus = "custom"
+
+    @classmethod
+    def recognises(cls, source: Source) -> bool:
+        """The last resort, so it says what is missing rather than decline."""
+        for field, name in source.columns.items():
+            if not source.shows(lambda record, field=field: field in _columns_of(record, source)):  # type: ignore[misc]
+                raise ValueError(f"there is no column {name!r} among {_listed(source.first)}")
+        found = _columns_of(source.first, source)
+        others = {plain_name(name) for name in source.first if name not in found.get("context", [])}
+        # A file of nothing but texts holds documents to write questions about.
+        source.memo["documents"] = others <= _DOCUMENT_LABELS and not source.shows(
+            lambda record: "question" in _columns_of(record, source)
+        )
+        for field in ["context"] if source.memo["documents"] else ["question", "context"]:
+            if field not in found:
+                raise ValueError(f"no {field} column among {_listed(source.first)}; name it with `columns`")
+        return True
+
+    @classmethod
+    def split_of(cls, record: Record, source: Source) -> Any:
+        return next((record[name] for name in _columns_of(record, source).get("split", [])), None)
+
+    @classmethod
+    def drafts(cls, record: Record, source: Source) -> Iterator[Example]:
+        columns = _columns_of(record, source)
+        cells = {field: record[names[0]] for field, names in columns.items()}
+        context = _required(cells, "context")
+        # A column of offsets belongs to the first column of answers.
+        starts = iter([cells.get("start")])
+        lists = [read_answers(record[name], next(starts, None), context) for name in columns.get("answers", [])]
+        answers = [found for listed in lists for found in listed or []] if any(lists) or [] in lists else None
+        if read_flag(cells.get("unanswerable")):
+            answers = []
+        yield {
+            "id": cells.get("id"),
+            "context": context,
+            "question": "" if source.memo["documents"] else _required(cells, "question").strip(),
+            "answers": answers,
+            "options": read_options(cells.get("options")),
+            "history": read_history(cells.get("history")),
+            "domain": as_text(cells.get("domain"), "domain").strip() or None,
+            "repair": "empty answers read as unlabelled" if lists and answers is None else None,
+        }
+
+
+def _columns_of(record: Record, source: Source) -> dict[str, list[str]]:
+    """The records of a JSON file may differ in their fields, but seldom in many ways."""
+    known, names = source.memo.setdefault("columns", {}), tuple(record)
+    if names not in known:
+        known[names] = match_columns(names, source.columns)
+    return known[names]
+
+
+def _required(cells: dict[str, Any], field: str) -> str:
+    if not (text := as_text(cells.get(field), field)).strip():
+        raise ValueError(f"the {field} is empty")
+    return text
+
+
+def _listed(record: Record) -> str:
+    return f"{list(record)!r:.200}"
