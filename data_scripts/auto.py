@@ -5,6 +5,7 @@ from .cbt import Cbt
 from .chinese_cloze import Cft, Cmrc2017
 from .cmrc2018 import Cmrc2018
 from .cnn import Cnn
+from .columns import plain_name
 from .converted import Converted
 from .coqa import Coqa
 from .custom import Custom
@@ -28,10 +29,13 @@ _NEED_OWN_LAYOUT = (Coqa, MarcoRanking)
 
 class AutoCorpus(CorpusBuilder):
     def reader_for(self, source: Source) -> type[CorpusBuilder]:
-        if not source.columns and Converted.recognises(source):
+        # In a list of files, `columns` is meant for those that have such columns.
+        if {*map(plain_name, source.columns.values())} & {*map(plain_name, source.first)}:
+            return Custom.confirm(source)
+        if Converted.recognises(source):
             return Converted
         asked = BUILDERS.get(self.label or "", Custom)
         if asked in _NEED_OWN_LAYOUT:
             return asked.confirm(source)
-        candidates = [Custom] if source.columns else _IN_ORDER if asked is Custom else [asked, *_IN_ORDER]
+        candidates = _IN_ORDER if asked is Custom else (asked, *_IN_ORDER)
         return next(builder for builder in candidates if builder.recognises(source))

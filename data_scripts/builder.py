@@ -14,7 +14,7 @@ from .columns import SPLITS
 from .examples import Example, Finder, as_text, check
 from .offsets import locate
 from .schema import FEATURES
-from .source import DataError, Origin, Record, Source, as_origin
+from .source import DataError, Origin, Record, Source, as_origin, wrong_split
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class CorpusBuilder(ArrowBasedBuilder):
     @classmethod
     def confirm(cls, source: Source) -> type["CorpusBuilder"]:
         if not cls.recognises(source):
-            raise ValueError(f"not in the {cls.corpus} layout")
+            raise DataError(f"{source.name}: not in the {cls.corpus} layout")
         return cls
 
     def __init__(
@@ -92,52 +92,51 @@ class CorpusBuilder(ArrowBasedBuilder):
         return [SplitGenerator(self.split or "train")]
 
     def _generate_tables(self) -> Iterator[tuple[int, pa.Table]]:
-        seen = dict[str, int]()
-        summaries = list[str]()
-        yield from enumerate(arrow_batches(self._all_examples(seen, summaries)))
-        if not seen:
-            raise DataError(f"{Source(self.origins[0]).name}: there are no questions")
-        self.info.description = "\n".join(summaries)
+        yield from enumerate(arrow_batches(self._all_examples()))
 
-    def _all_examples(self, seen: dict[str, int], summaries: list[str]) -> Iterator[Example]:
+    def _all_examples(self) -> Iterator[Example]:
+        seen, summaries = dict[str, int](), []
         for origin in self.origins:
             source = Source(origin, self.columns)
             yield from self._examples(source, seen)
             if source.repairs.counts:
                 summaries.append(f"{source.name}: {source.repairs}")
                 logger.warning(summaries[-1])
+        if not seen:
+            raise DataError(f"{source.name}: there are no questions")
+        self.info.description = "\n".join(summaries)
 
     def _examples(self, source: Source, seen: dict[str, int]) -> Iterator[Example]:
+        place = None
         try:
             reader = self.reader_for(source)
+            for number, place, record in self._records_of_split(source, reader):
+                for index, draft in enumerate(reader.drafts(record, source)):
+                    made_up = f"{source.stem}-{number}-{index}" if index else f"{source.stem}-{number}"
+                    draft["id"] = _unique(as_text(draft.get("id"), "id").strip() or made_up, seen, source)
+                    draft["source"] = {
+                        "corpus": self.label or draft.get("corpus") or reader.corpus,
+                        "domain": draft.get("domain"),
+                        "lossy": draft.get("lossy"),
+                    }
+                    draft["place"] = source.name, place  # for Arrow's errors, which come a batch later
+                    check(draft, source.repairs, reader.find)
+                    yield draft
         except DataError:
             raise
         except _MALFORMED as error:
-            raise DataError(f"{source.name}: {_cause(error, 'known')}") from error
+            raise DataError(f"{source.name}: {place or source.furthest}: {_cause(error)}") from error
+
+    def _records_of_split(self, source: Source, reader: type["CorpusBuilder"]) -> Iterator[tuple[int, str, Record]]:
         splits = set[str]()
         for number, (place, record) in enumerate(source, 1):
-            try:
-                if split := SPLITS.get(str(reader.split_of(record, source)).strip().lower()):
-                    splits.add(split)
-                    if split != self.split if self.split else len(splits) > 1:
-                        continue
-                for index, example in enumerate(reader.drafts(record, source)):
-                    made_up = f"{source.stem}-{number}-{index}" if index else f"{source.stem}-{number}"
-                    example["id"] = _unique(as_text(example.get("id"), "id").strip() or made_up, seen, source)
-                    example["source"] = {
-                        "corpus": self.label or example.get("corpus") or reader.corpus,
-                        "domain": example.get("domain"),
-                        "lossy": example.get("lossy"),
-                    }
-                    example["place"] = source.name, place
-                    check(example, source.repairs, reader.find)
-                    yield example
-            except DataError:
-                raise
-            except _MALFORMED as error:
-                raise DataError(f"{source.name}: {place}: {_cause(error, reader.corpus)}") from error
-        if self.split not in splits if self.split and splits else len(splits) > 1:
-            raise DataError(f"{source.name}: choose a split among {', '.join(sorted(splits))}")
+            if split := SPLITS.get(str(reader.split_of(record, source)).strip().lower()):
+                splits.add(split)
+            # With no split asked for, a second one is an error; reading on lets the message name them all.
+            if split in (None, self.split) or (not self.split and len(splits) == 1):
+                yield number, place, record
+        if splits and self.split not in splits and (self.split or len(splits) > 1):
+            raise wrong_split(source.name, self.split, splits)
 
 
 def _unique(name: str, seen: dict[str, int], source: Source) -> str:
@@ -151,7 +150,7 @@ def _unique(name: str, seen: dict[str, int], source: Source) -> str:
     return unique
 
 
-def _cause(error: Exception, corpus: str) -> str:
+def _cause(error: Exception) -> str:
     if isinstance(error, KeyError):
         return f"the field {error} is missing"
-    return str(error) if isinstance(error, ValueError) else f"not in the {corpus} layout ({error})"
+    return str(error) if isinstance(error, ValueError) else f"a field has the wrong shape ({error})"

@@ -20,14 +20,16 @@ def read_answers(cell: Any, starts: Any, context: str) -> list[dict[str, Any]] |
     """A text, a list of texts, `{text, answer_start}`, or a list of those. None if the cell is empty."""
     value = cell if isinstance(cell, str) and cell.strip() in context else _nested(cell)
     if isinstance(value, dict):
-        value, starts = value["text"], value.get("answer_start", value.get("start"))
-    if isinstance(starts, str):
-        starts = re.findall(r"[^\s,\[\]]+", starts) if starts.lstrip().startswith("[") else starts
+        value, starts = value["text"], _start_in(value)
+    if isinstance(starts, str) and starts.startswith("["):
+        starts = re.findall(r"[^\s,\[\]]+", starts)
     starts = starts if isinstance(starts, list) else [starts]
     if not isinstance(value, list):
         return [answer(value, next(iter(starts), None))] if as_text(value, "answer").strip() else None
-    items = zip_longest(value, starts[: len(value)])
-    return [found for item, start in items for found in _listed_answer(item, start, context)]
+    return [
+        answer(item["text"], _start_in(item)) if isinstance(item, dict) else answer(item, start)
+        for item, start in zip_longest(value, starts[: len(value)])
+    ]
 
 
 def read_flag(cell: Any) -> bool:
@@ -55,9 +57,8 @@ def read_history(cell: Any) -> list[list[str]] | None:
     return [[as_text(part, "history") for part in turn] for turn in turns]
 
 
-def _listed_answer(item: Any, start: Any, context: str) -> list[dict[str, Any]]:
-    found = read_answers(item, start, context) if isinstance(item, dict) else None
-    return found or [answer(None if isinstance(item, dict) else item, start)]
+def _start_in(span: dict[str, Any]) -> Any:
+    return span.get("answer_start", span.get("start"))
 
 
 def _nested(cell: Any) -> Any:

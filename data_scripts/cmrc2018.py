@@ -19,7 +19,9 @@ class Cmrc2018(Squad):
         is_hub_row = source.has("context", "question") and _QUERY_ID.fullmatch(str(source.first.get("id")))
         if source.has("context_text", "qas") or (is_hub_row and isinstance(source.first.get("answers"), dict)):
             return True
-        return super().recognises(source) and any(_is_chinese(context) for context, _ in questions_of(source.first))
+        return super().recognises(source) and any(
+            _is_chinese(str(context)) for context, _ in questions_of(source.first)
+        )
 
     @classmethod
     def drafts(cls, record: Record, source: Source) -> Iterator[Example]:

@@ -7,7 +7,7 @@ from .builder import CorpusBuilder
 from .cells import read_answers, read_flag, read_history, read_options
 from .columns import match_columns, plain_name
 from .examples import Example, as_text
-from .source import Record, Source
+from .source import DataError, Record, Source
 
 _DOCUMENT_LABELS = {"id", "title", "url", "source"}
 
@@ -18,18 +18,16 @@ class Custom(CorpusBuilder):
     @classmethod
     def recognises(cls, source: Source) -> bool:
         """The last resort, so it says what is missing rather than decline."""
+        found, listed = _columns_of(source.first, source), f"{list(source.first)!r:.200}"
         for field, name in source.columns.items():
-            if not source.shows(lambda record, field=field: field in _columns_of(record, source)):  # type: ignore[misc]
-                raise ValueError(f"there is no column {name!r} among {_listed(source.first)}")
-        found = _columns_of(source.first, source)
-        others = {plain_name(name) for name in source.first if name not in found.get("context", [])}
+            if not _ever_has(field, source):
+                raise DataError(f"{source.name}: there is no column {name!r} among {listed}")
         # A file of nothing but texts holds documents to write questions about.
-        source.memo["documents"] = others <= _DOCUMENT_LABELS and not source.shows(
-            lambda record: "question" in _columns_of(record, source)
-        )
+        others = {plain_name(name) for name in source.first if name not in found.get("context", [])}
+        source.memo["documents"] = others <= _DOCUMENT_LABELS and not _ever_has("question", source)
         for field in ["context"] if source.memo["documents"] else ["question", "context"]:
             if field not in found:
-                raise ValueError(f"no {field} column among {_listed(source.first)}; name it with `columns`")
+                raise DataError(f"{source.name}: no {field} column among {listed}; name it with `columns`")
         return True
 
     @classmethod
@@ -67,11 +65,11 @@ def _columns_of(record: Record, source: Source) -> dict[str, list[str]]:
     return known[names]
 
 
+def _ever_has(field: str, source: Source) -> bool:
+    return any(field in _columns_of(record, source) for record in source.look_ahead())
+
+
 def _required(cells: dict[str, Any], field: str) -> str:
     if not (text := as_text(cells.get(field), field)).strip():
         raise ValueError(f"the {field} is empty")
     return text
-
-
-def _listed(record: Record) -> str:
-    return f"{list(record)!r:.200}"

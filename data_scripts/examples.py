@@ -1,5 +1,6 @@
 """Turns what a builder drafts into a checked example."""
 
+import re
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -9,9 +10,11 @@ from .repairs import Repairs
 Example: TypeAlias = dict[str, Any]
 Finder: TypeAlias = Callable[[str, str], int | None]
 
-MOVED = "answers moved to their nearest occurrence"
-ABSENT = "answers not in the context, kept without an offset"
-BLANK = "blank answers dropped"
+_MOVED = "answers moved to their nearest occurrence"
+_ABSENT = "answers not in the context, kept without an offset"
+_BLANK = "blank answers dropped"
+_NO_OFFSET = {"", "-", "na", "n/a", "#n/a", "nan", "none", "null"}
+_OFFSET = re.compile(r"[-+]?\d+(\.00?|(\.\d+)?e\+?\d\d?)?")  # not 1.000, which may be one or a thousand
 
 
 def answer(text: Any, start: Any = None) -> dict[str, Any]:
@@ -46,7 +49,7 @@ def check(example: Example, repairs: Repairs, find: Finder | None) -> None:
 def _place(draft: dict[str, Any], example: Example, repairs: Repairs, find: Finder | None) -> dict[str, Any] | None:
     written, given = as_text(draft["text"], "answer"), _as_offset(draft.get("start"))
     if not (text := written.strip()):
-        repairs.note(BLANK, example["id"])
+        repairs.note(_BLANK, example["id"])
         return None
     if given is not None:
         given += written.index(text)
@@ -56,17 +59,18 @@ def _place(draft: dict[str, Any], example: Example, repairs: Repairs, find: Find
     else:
         return answer(text)
     if start is None:
-        repairs.note(ABSENT, example["id"])
+        repairs.note(_ABSENT, example["id"])
     elif given not in (None, start):
-        repairs.note(MOVED, example["id"])
+        repairs.note(_MOVED, example["id"])
     return answer(text, start)
 
 
 def _as_offset(value: Any) -> int | None:
     if type(value) is int or value is None:
         return value
-    written = as_text(value, "answer's start").strip()
-    whole, _, fraction = written.partition(".")
-    if written and (not whole.removeprefix("-").isdecimal() or fraction not in ("", "0", "00")):
-        raise ValueError(f"the answer's start should be a whole number such as 1234, not {written!r:.40}")
-    return int(whole) if written else None
+    written = as_text(value, "answer's start").strip().lower()
+    if written in _NO_OFFSET:
+        return None
+    if not _OFFSET.fullmatch(written):
+        raise ValueError(f"the answer's start should be a whole number such as 1234, not {value!r:.40}")
+    return round(float(written))

@@ -8,8 +8,8 @@ from typing import Any, TextIO
 MAX_RECORD_CHARACTERS = 600_000_000  # MS MARCO's dev file is one object
 _CHUNK = 1 << 20
 _BLANKS = re.compile(r"\s*")
-# A bare list, or the `data` list of an object that has only plain fields, such as a version, before it.
-_LIST_OPENING = re.compile(r'\s*(\{[^\[{]*"data"\s*:\s*)?\[')
+# A bare list, or the `data` list with which the makers' files open.
+_LIST_OPENING = re.compile(r'\s*(\{\s*(?:"version"\s*:[^,]*,\s*)?"data"\s*:\s*)?\[')
 # Numbers keep their spelling, since 1.50 may be an answer. NaN is how pandas writes a missing value.
 DECODER = json.JSONDecoder(parse_float=str, parse_constant=lambda _: None)
 
@@ -40,8 +40,9 @@ def _unpack(value: Any) -> list[Any]:
         return [{name: column.get(row) for name, column in value.items()} for row in fields[0]]
     if len(fields) > 1 and all(isinstance(field, list) and len(field) == len(fields[0]) for field in fields):
         return rows_of(value)
-    wrapped = fields[0] if len(fields) == 1 else value.get("data")
-    return wrapped if isinstance(wrapped, list) and all(isinstance(row, dict) for row in wrapped) else [value]
+    wrapped: Any = fields[0] if len(fields) == 1 else value.get("data")
+    holds_records = isinstance(wrapped, list) and wrapped and isinstance(wrapped[0], dict)
+    return wrapped if holds_records and "question" not in value else [value]
 
 
 class _Scanner:

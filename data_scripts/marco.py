@@ -22,7 +22,7 @@ class Marco(CorpusBuilder):
     def recognises(cls, source: Source) -> bool:
         if not source.has("query", "query_id", "passages"):
             return False
-        source.memo["nlg"] = source.shows(_well_formed)
+        source.memo["nlg"] = any(map(_well_formed, source.look_ahead()))
         return True
 
     @classmethod

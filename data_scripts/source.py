@@ -5,7 +5,7 @@ import gzip
 import lzma
 import re
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import islice, tee
 from pathlib import Path
@@ -27,11 +27,16 @@ _ADVICE = {
     **dict.fromkeys((".xlsx", ".xls", ".ods"), "save the sheet as CSV UTF-8"),
     **dict.fromkeys((".pkl", ".pickle", ".pt"), "pickles can run code, so save the data as JSON Lines or Parquet"),
 }
-_LOOKAHEAD = 5000  # the first unanswerable question of SQuAD 2.0 comes after two thousand others
+LOOKAHEAD = 5000  # the first unanswerable question of SQuAD 2.0 comes after two thousand others
 
 
 class DataError(ValueError):
     """Unreadable input. The message has the file, the record and the cause."""
+
+
+def wrong_split(name: object, asked: str | None, held: Iterable[str]) -> DataError:
+    problem = f"there is no {asked} split" if asked else "there are several splits"
+    return DataError(f"{name}: {problem}; choose among {', '.join(sorted(held))}")
 
 
 class Source:
@@ -42,6 +47,7 @@ class Source:
         self.columns = columns or {}
         self.repairs = Repairs()
         self.memo: dict[str, Any] = {}  # what a builder works out once for the whole source
+        self.furthest = ""  # the place of the last record read, look-ahead included
         self._records = self._read(origin)
 
     def __iter__(self) -> Iterator[tuple[str, Record]]:
@@ -50,20 +56,17 @@ class Source:
 
     @cached_property
     def first(self) -> Record:
-        for record in self._look_ahead():
+        for record in self.look_ahead():
             return record
         raise DataError(f"{self.name}: there are no records")
 
     def has(self, *fields: str) -> bool:
         return all(field in self.first for field in fields)
 
-    def shows(self, trait: Callable[[Record], Any]) -> bool:
-        """Whether any of the leading records has `trait`."""
-        return any(map(trait, self._look_ahead()))
-
-    def _look_ahead(self) -> Iterator[Record]:
+    def look_ahead(self) -> Iterator[Record]:
+        """The leading records, which are still there to be read afterwards."""
         self._records, ahead = tee(self._records)
-        return (record for _, record in islice(ahead, _LOOKAHEAD))
+        return (record for _, record in islice(ahead, LOOKAHEAD))
 
     def _read(self, origin: Origin) -> Iterator[tuple[str, Record]]:
         try:
@@ -71,6 +74,7 @@ class Source:
             for place, record in records:
                 if not isinstance(record, dict):
                     raise ValueError(f"{place}: expected an object with named fields, found {record!r:.40}")
+                self.furthest = place
                 yield place, record
         except UnicodeDecodeError as error:
             near = error.object[max(error.start - 20, 0) : error.end + 10]

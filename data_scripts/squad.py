@@ -1,12 +1,13 @@
 """SQuAD 1.1 and 2.0: the makers' nested JSON, and the Hub's one row per question."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from .builder import CorpusBuilder
 from .examples import Example, answer
 from .json_records import rows_of
-from .source import Record, Source
+from .source import LOOKAHEAD, Record, Source
 
 _UNSCORED = "unanswerable questions, which need corpus squad2 to be scored"
 
@@ -40,7 +41,11 @@ class Squad2(Squad):
 
     @classmethod
     def recognises(cls, source: Source) -> bool:
-        return super().recognises(source) and source.shows(_allows_no_answer)
+        questions = (question for record in source.look_ahead() for _, question in questions_of(record))
+        return super().recognises(source) and any(
+            "is_impossible" in question or spans_of(question.get("answers")) == []
+            for question in islice(questions, LOOKAHEAD)
+        )
 
 
 def questions_of(record: Record) -> Iterator[tuple[str, Record]]:
@@ -52,7 +57,3 @@ def questions_of(record: Record) -> Iterator[tuple[str, Record]]:
 
 def spans_of(answers: Any) -> list[dict[str, Any]] | None:
     return None if answers is None else [answer(span["text"], span.get("answer_start")) for span in rows_of(answers)]
-
-
-def _allows_no_answer(record: Record) -> bool:
-    return any("is_impossible" in row or spans_of(row.get("answers")) == [] for _, row in questions_of(record))

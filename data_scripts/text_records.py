@@ -36,8 +36,15 @@ def table_records(text: TextIO, columns: Mapping[str, str]) -> Iterator[tuple[st
                 yield f"line {line}", {name: cell for name, cell in cells if name}
             line = skipped + rows.line_num + 1
     except csv.Error as error:
-        hint = '; enclose a cell in " and double every " inside it' if "expected" in str(error) else ""
-        raise ValueError(f"line {line}: {error}{hint}".replace("\t", r"\t")) from None
+        raise ValueError(f"line {line}: {_explained(str(error))}") from None
+
+
+def _explained(csv_error: str) -> str:
+    if csv_error == "unexpected end of data":
+        return "a quoted cell is never closed; a quote is astray, or the file is cut short"
+    if "expected after" in csv_error:
+        return 'text follows a closing quote; enclose the whole cell in " and double every " inside it'
+    return csv_error
 
 
 def _find_header(lines: list[str], columns: Mapping[str, str]) -> tuple[int, str]:

@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from .data_scripts.auto import BUILDERS
 from .data_scripts.columns import SPLITS
-from .data_scripts.source import Origin, uncompressed_name
+from .data_scripts.source import Origin, uncompressed_name, wrong_split
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -45,7 +45,7 @@ HUB_COPIES = {
 
 _HUB_ID = re.compile(r"[\w-][\w.-]*/[\w.-]+(:[\w.-]+)?")
 _DATA_FILE = re.compile(r".*\.(jsonl?|ndjson|[ct]sv|parquet|txt|question|doc_query|auto|human)", re.IGNORECASE)
-_BESIDE_THE_DATA = re.compile(r"(readme|licen[cs]e|dataset_info|.*summaries\.|documents\.csv)", re.IGNORECASE)
+_BESIDE_THE_DATA = re.compile(r"(readme|licen[cs]e|dataset_info|summaries\.csv|documents\.csv)", re.IGNORECASE)
 
 
 def origins_of(source: str | Path | Origin, split: str | None, streaming: bool) -> list[Origin]:
@@ -53,12 +53,8 @@ def origins_of(source: str | Path | Origin, split: str | None, streaming: bool) 
         return [source]
     if isinstance(source, datasets.DatasetDict | datasets.IterableDatasetDict):
         return [_split_of(source, split, "dataset")]
-    # A name stays a name beside a folder called the same, such as a run's output. The folder is `./name`.
-    if isinstance(source, str) and source in MAKERS:
-        files: list[Origin] = [_download(url, source) for url in _choose(MAKERS[source], split, source)]
-        return files[:1]
-    if isinstance(source, str) and source in HUB_COPIES:
-        return [_from_hub(HUB_COPIES[source], split, streaming)]
+    if isinstance(source, str) and (source in MAKERS or source in HUB_COPIES):
+        return [_fetch(source, split, streaming)]
     path = Path(source).expanduser()
     if path.is_file():
         return [path]
@@ -78,7 +74,7 @@ def _choose(by_split: Mapping[str, T], split: str | None, name: object) -> T:
     if split is None and len(by_split) == 1:
         return next(iter(by_split.values()))
     if split is None or split not in by_split:
-        raise ValueError(f"{name}: choose a split among {', '.join(sorted(by_split))}")
+        raise wrong_split(name, split, by_split)
     return by_split[split]
 
 
@@ -110,6 +106,17 @@ def _split_in(parts: tuple[str, ...]) -> str | None:
     return next((SPLITS[word] for word in words if word in SPLITS), None)
 
 
+def _fetch(name: str, split: str | None, streaming: bool) -> Origin:
+    if Path(name).exists():  # often a run's output, which must not change what a recipe means
+        logger.warning("%s is read as the corpus of that name; write ./%s for the local one", name, name)
+    if name in MAKERS:
+        files = [_download(url, name) for url in _choose(MAKERS[name], split, name)]
+        return files[0]
+    if split is None:  # better said before gigabytes are downloaded
+        raise wrong_split(name, split, set(SPLITS.values()))
+    return _from_hub(HUB_COPIES[name], split, streaming)
+
+
 def _download(url: str, name: str) -> Path:
     """Files keep their makers' names, by which they find each other."""
     path = Path(datasets.config.DOWNLOADED_DATASETS_PATH, "hf_mrc", name, url.rpartition("/")[2])
@@ -126,4 +133,9 @@ def _download(url: str, name: str) -> Path:
 
 def _from_hub(hub_id: str, split: str | None, streaming: bool) -> Origin:
     repository, _, config = hub_id.partition(":")
-    return _split_of(datasets.load_dataset(repository, config or None, streaming=streaming), split, hub_id)
+    try:
+        splits = datasets.load_dataset(repository, config or None, streaming=streaming)
+    except OSError as error:
+        cause = str(error).partition("\n")[0]
+        raise FileNotFoundError(f"{hub_id}: not a local path, and not to be had from the Hub ({cause})") from error
+    return _split_of(splits, split, hub_id)
