@@ -54,5 +54,5 @@ def _rationale(reply: Record, story: str) -> dict[str, int] | None:
     start = reply.get("span_start", reply.get("answer_start"))
     if start is None or start < 0:
         return None
-    start, end = trim(story, start, reply.get("span_end", reply.get("answer_end")))
+    start, end = trim(story, start, reply["span_end" if "span_start" in reply else "answer_end"])
     return {"start": start, "end": end} if start < end else None

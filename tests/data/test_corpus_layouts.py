@@ -223,7 +223,7 @@ def test_corpus_overrides_the_metric_but_cannot_invent_turns(write):
     [
         ("a.json", squad({"id": "a"}), r"a\.json: record 1 \(line 1\): the field 'question' is missing"),
         ("a.json", squad({"question": "Who?"}, context=None), r"a\.json.*the context should be text"),
-        ("a.jsonl", [*squad({"question": "Who?"})["data"], {"paragraphs": [{}]}], "record 2.*'qas' is missing"),
+        ("a.jsonl", [*squad({"question": "Who?"})["data"], {"paragraphs": [{}]}], "record 2.*'context' is missing"),
         ("a.json", [{**coqa_story(), "answers": [{}]}], "record 1.*3 questions have 1 answers"),
         ("a.json", [coqa_story(), {**coqa_story(), "source": 5}], r"a\.json: record 2"),
         ("a.txt", "1 A .\n2 XXXXX\tA\t\tA|B\n\n1 Cut short", "block at line 4: the last line should hold"),
