@@ -1,0 +1,270 @@
+"""What every family's processor shares: the way from examples to windows, batches and answers."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar, Self
+
+import torch
+from transformers import PreTrainedModel, PreTrainedTokenizerBase, ProcessorMixin
+
+from .labels import Example
+from .readings import Calibration, Reading, WindowReading, mix, no_answer_probability
+from .windows import Document, Frame, Window, batches_by_length, cut, encode, pad, tokenize_documents
+
+Feature = dict[str, Any]
+Batch = dict[str, torch.Tensor]
+Result = dict[str, Any]
+
+IGNORED = -100
+MAX_CHARACTERS = 50_000_000
+# Examples are read in groups: large enough to sort into even batches, small enough to bound memory.
+_GROUP_EXAMPLES, _GROUP_CHARACTERS = 512, 1_000_000
+# A CPU is fastest while a batch's activations fit its cache.
+_BATCH_TOKENS = {"cpu": 2048}
+_ACCELERATOR_BATCH_TOKENS = 16_384
+
+
+@dataclass(eq=False, repr=False)
+class ReaderProcessor(ProcessorMixin):
+    """A family supplies `featurize`, `collate` and `loss_counts` for training, and `read_windows` for use."""
+
+    tokenizer: PreTrainedTokenizerBase
+    max_seq_len: int = 384
+    """Tokens in a window, with the question and special tokens."""
+    doc_stride: int | None = None
+    """Tokens that neighbouring windows share: by default 128, or half of a smaller window."""
+    max_question_len: int = 64
+    """Tokens of the question and its history. The oldest are cut."""
+    max_answer_len: int = 30
+    history_turns: int = 2
+    batch_size: int = 64
+    """The most windows in one forward pass."""
+
+    padding_side: ClassVar[str] = "right"
+
+    def __post_init__(self) -> None:
+        ProcessorMixin.__init__(self, self.tokenizer)
+        if not self.tokenizer.is_fast:
+            raise ValueError("Answers need character offsets, which only a fast tokenizer gives.")
+        for field in fields(self):
+            value, least = getattr(self, field.name), int(field.name not in ("doc_stride", "history_turns"))
+            if field.type in (int, int | None) and value is not None and value < least:
+                raise ValueError(f"{field.name} must be at least {least}, not {value}.")
+
+    def featurize(self, examples: Sequence[Example]) -> list[list[Feature]]:
+        """Each example's training windows; none for an example that this family cannot learn from."""
+        raise NotImplementedError
+
+    def loss_counts(self, batch: Batch) -> dict[str, int]:
+        """How many items each of the model's named losses averages over."""
+        raise NotImplementedError
+
+    def read_windows(
+        self, model: PreTrainedModel, windows: Sequence[Window], examples: Sequence[Example]
+    ) -> list[WindowReading]:
+        raise NotImplementedError
+
+    def collate(self, features: Sequence[Feature]) -> Batch:
+        """A batch for the model. The trainer adds each feature's `seed` for anything random."""
+        rows = [feature["input_ids"] for feature in features]
+        return {
+            "input_ids": pad(rows, self.tokenizer.pad_token_id or 0, self.padding_side),
+            "attention_mask": pad([torch.ones(len(row)) for row in rows], 0, self.padding_side),
+        }
+
+    def answer(
+        self,
+        model: PreTrainedModel,
+        examples: Iterable[Example],
+        top_k: int = 1,
+        handle_impossible_answer: bool | None = None,
+        **settings: Any,
+    ) -> list[Any]:
+        """For each example a result, or a list of `top_k` when that is above 1. `settings` override this processor's."""
+        return list(self.stream(model, examples, top_k, handle_impossible_answer, **settings))
+
+    def stream(
+        self,
+        model: PreTrainedModel,
+        examples: Iterable[Example],
+        top_k: int = 1,
+        handle_impossible_answer: bool | None = None,
+        details: bool = False,
+        **settings: Any,
+    ) -> Iterator[Any]:
+        """`answer`, lazily. `details` adds what the metrics use."""
+        if top_k < 1:
+            raise ValueError(f"top_k must be at least 1, not {top_k}.")
+        calibration = Calibration.of(model.config)
+        if handle_impossible_answer is not None:
+            calibration = replace(calibration, abstains=handle_impossible_answer)
+        for example, reading in self.configured(**settings).read(model, examples):
+            results = results_of(example, reading, calibration, top_k, details)
+            yield results if top_k > 1 else results[0]
+
+    def configured(self, **settings: Any) -> Self:
+        known = [field.name for field in fields(self) if field.name != "tokenizer"]
+        if unknown := settings.keys() - known:
+            raise ValueError(f"This reader has no setting {', '.join(sorted(unknown))}. It has {', '.join(known)}.")
+        return replace(self, **settings) if settings else self
+
+    def fitted_to(self, model: PreTrainedModel) -> Self:
+        """This processor, with windows no longer than the model has positions for."""
+        positions = getattr(model.config.get_text_config(), "max_position_embeddings", None) or -1
+        if positions < 0:
+            return self
+        embeddings = next((module for module in model.modules() if hasattr(module, "position_embeddings")), None)
+        room = positions - first_position(embeddings) - self.reserved_positions
+        return replace(self, max_seq_len=room) if room < self.max_seq_len else self
+
+    @property
+    def reserved_positions(self) -> int:
+        return 0
+
+    def read(self, model: PreTrainedModel, examples: Iterable[Example]) -> Iterator[tuple[Example, Reading]]:
+        """Each example with the model's uncalibrated distribution over its answers."""
+        processor = self.fitted_to(model)
+        documents: dict[str, Document] = {}
+        for group in _groups(examples):
+            texts = [text for example in group for text in passages_of(example)]
+            documents = {text: documents[text] for text in texts if text in documents}
+            documents |= tokenize_documents(self.tokenizer, (text for text in texts if text not in documents))
+            yield from zip(group, processor._read_group(model, group, documents), strict=True)
+
+    def _read_group(
+        self, model: PreTrainedModel, examples: list[Example], documents: dict[str, Document]
+    ) -> list[Reading]:
+        nested = [
+            [self.windows(frame, documents[text], example) for text in passages_of(example)]
+            for example, frame in zip(examples, self.frames(examples), strict=True)
+        ]
+        flat = [
+            (window, example)
+            for example, passages in zip(examples, nested, strict=True)
+            for passage in passages
+            for window in passage
+        ]
+        readings: dict[int, WindowReading] = {}
+        max_tokens = _BATCH_TOKENS.get(model.device.type, _ACCELERATOR_BATCH_TOKENS)
+        modes = [(module, module.training) for module in model.modules()]
+        model.eval()
+        try:
+            with torch.no_grad():
+                for batch in batches_by_length([window.length for window, _ in flat], self.batch_size, max_tokens):
+                    windows, asked = zip(*(flat[index] for index in batch), strict=True)
+                    readings.update(zip(map(id, windows), self.read_windows(model, windows, asked), strict=True))
+        finally:
+            for module, training in modes:
+                module.training = training
+        return [mix([[readings[id(window)] for window in passage] for passage in passages]) for passages in nested]
+
+    def inputs(self, model: PreTrainedModel, windows: Sequence[Window]) -> Batch:
+        batch = self.collate([window.feature() for window in windows])
+        return {name: tensor.to(model.device) for name, tensor in batch.items()}
+
+    @property
+    def overlap(self) -> int:
+        return min(128, self.max_seq_len // 2) if self.doc_stride is None else self.doc_stride
+
+    def windows(self, frame: Frame, document: Document, example: Example) -> list[Window]:
+        ranges = cut(len(document.ids), self.max_seq_len - frame.length, self.overlap)
+        windows = [Window(frame, document, tokens) for tokens in ranges]
+        return [window for window in windows if window.characters[0] < window.characters[1]]
+
+    def frames(self, examples: Sequence[Example]) -> list[Frame]:
+        """Each example's question among the special tokens that the tokenizer puts around a pair."""
+        probe = self.tokenizer("a", "a")
+        ids, owners = probe["input_ids"], probe.sequence_ids()
+        first, second = ([index for index, owner in enumerate(owners) if owner == text] for text in (0, 1))
+        opening, middle, closing = ids[: first[0]], ids[first[-1] + 1 : second[0]], ids[second[-1] + 1 :]
+        questions = self.question_ids(examples, fixed_tokens=owners.count(None))
+        if self.tokenizer.padding_side == "left":  # Such models, XLNet among them, learn with the passage first.
+            return [Frame(opening, middle + question + closing) for question in questions]
+        return [Frame(opening + question + middle, closing) for question in questions]
+
+    def question_ids(self, examples: Sequence[Example], fixed_tokens: int) -> list[list[int]]:
+        # A question takes at most half of what the overlap leaves, so that windows always advance briskly.
+        limit = min(self.max_question_len, (self.max_seq_len - fixed_tokens - self.overlap) // 2)
+        if limit < 1:
+            raise ValueError(
+                f"max_seq_len={self.max_seq_len} and doc_stride={self.overlap} leave no room for a question. "
+                "Raise max_seq_len or lower doc_stride."
+            )
+        return [encoding.ids[-limit:] for encoding in encode(self.tokenizer, [*map(self.question_text, examples)])]
+
+    def question_text(self, example: Example) -> str:
+        turns = "".join(f"Q: {question} A: {answer or 'unknown'} " for question, answer in self.history(example))
+        return f"{turns}Q: {example['question'].strip()}" if turns else example["question"].strip()
+
+    def history(self, example: Example) -> Sequence[Sequence[str]]:
+        return (example.get("history") or [])[-self.history_turns :] if self.history_turns else []
+
+    def framed_documents(self, examples: Sequence[Example]) -> Iterator[tuple[Example, Frame, Document]]:
+        documents = tokenize_documents(self.tokenizer, (example["context"] for example in examples))
+        return zip(examples, self.frames(examples), (documents[each["context"]] for each in examples), strict=True)
+
+
+def first_position(embeddings: torch.nn.Module | None) -> int:
+    """RoBERTa and its kin count positions from after their padding index."""
+    return getattr(embeddings, "padding_idx", -1) + 1
+
+
+def passages_of(example: Example) -> list[str]:
+    """`passages` holds texts, or places in `context`. Without it, `context` is the one passage."""
+    if not example.get("passages"):
+        return [example["context"]]
+    return [
+        each if isinstance(each, str) else example["context"][each["start"] : each["end"]]
+        for each in example["passages"]
+    ]
+
+
+def results_of(
+    example: Example, reading: Reading, calibration: Calibration, top_k: int = 1, details: bool = False
+) -> list[Result]:
+    results = []
+    for score, answer, start, end, kind, passage in calibration.rank(reading, top_k):
+        result: Result = {"answer": answer, "score": score, "start": start, "end": end, "kind": kind}
+        if passages := example.get("passages"):
+            result["passage"] = passage
+            if passage is not None and not isinstance(passages[passage], str):
+                result.update(start=start + passages[passage]["start"], end=end + passages[passage]["start"])
+        results.append(result)
+    if details and calibration.abstains:
+        results[0]["no_answer_probability"] = no_answer_probability(reading)
+        if results[0]["kind"] == "none" and reading.candidates:
+            results[0]["best_answer"] = reading.candidates[0].answer
+    if details and example.get("passages"):
+        results[0]["passage_scores"] = reading.passage_weights
+    return results
+
+
+def _groups(examples: Iterable[Example]) -> Iterator[list[Example]]:
+    group: list[Example] = []
+    characters = 0
+    for index, example in enumerate(examples):
+        characters += _checked_length(example, example.get("id", index))
+        group.append(example)
+        if len(group) == _GROUP_EXAMPLES or characters >= _GROUP_CHARACTERS:
+            yield group
+            group, characters = [], 0
+    if group:
+        yield group
+
+
+def _checked_length(example: Example, name: object) -> int:
+    question = example.get("question")
+    if not isinstance(question, str) or not question.strip():
+        raise ValueError(f"Item {name} needs a question, as a string that is not empty.")
+    if example.get("options"):
+        raise ValueError(f"Item {name} has options, and this reader cannot choose among options. Leave them out.")
+    texts = passages_of(example) if example.get("passages") or "context" in example else [None]
+    if not all(isinstance(text, str) for text in texts):
+        raise ValueError(f"Item {name} needs a context or passages, as strings.")
+    turns = example.get("history") or []
+    if not all(isinstance(turn, list | tuple) and len(turn) == 2 and isinstance(turn[1], str) for turn in turns):
+        raise ValueError(f"The history of item {name} must be a list of (question, answer) pairs of strings.")
+    length = len(question) + sum(len(text or "") for text in texts)
+    if length > MAX_CHARACTERS:
+        raise ValueError(f"Item {name} has {length:,} characters, and the limit is {MAX_CHARACTERS:,}.")
+    return length

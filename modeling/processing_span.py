@@ -1,0 +1,84 @@
+"""The processor for any stock `AutoModelForQuestionAnswering`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from transformers import PreTrainedModel
+
+from .labels import Example, exact_span, is_unanswerable
+from .processing_reader import Batch, Feature, ReaderProcessor
+from .readings import WindowReading
+from .spans import read_spans
+from .windows import Document, Frame, Window, centred, cut, holds
+
+
+@dataclass(eq=False, repr=False)
+class SpanProcessor(ReaderProcessor):
+    align_to_words: bool = True
+    """Whether an answer takes in the rest of a word that the model's span cuts."""
+
+    def featurize(self, examples: Sequence[Example]) -> list[list[Feature]]:
+        return [self._features(*each) for each in self.framed_documents(examples)]
+
+    def _features(self, example: Example, frame: Frame, document: Document) -> list[Feature]:
+        size = self.max_seq_len - frame.length
+        ranges, answer = cut(len(document.ids), size, self.overlap), None
+        if not is_unanswerable(example):
+            span = exact_span(example)
+            answer = document.tokens_of(*span) if span else None
+            if not answer or len(answer) > size:
+                return []
+            if not any(holds(tokens, answer) for tokens in ranges):
+                ranges.append(centred(answer, len(document.ids), size))
+        features = []
+        for tokens in ranges:
+            window = Window(frame, document, tokens)
+            if answer and holds(tokens, answer):
+                start, end = window.position(answer[0]), window.position(answer[-1])
+            else:
+                start = end = self._null_position(window)
+            features.append(window.feature(start_positions=start, end_positions=end))
+        return features
+
+    def collate(self, features: Sequence[Feature]) -> Batch:
+        batch = super().collate(features)
+        if "token_type_ids" in self.tokenizer.model_input_names:
+            batch["token_type_ids"] = self._token_types(features, batch["input_ids"].shape)
+        for name in features[0].keys() & {"start_positions", "end_positions"}:
+            batch[name] = torch.tensor([feature[name] for feature in features])
+        return batch
+
+    def _token_types(self, features: Sequence[Feature], shape: torch.Size) -> torch.Tensor:
+        probe = self.tokenizer("a", "a", return_token_type_ids=True)
+        types, owners = probe["token_type_ids"], probe.sequence_ids()
+        middle_length = owners.index(1) - owners.index(0) - owners.count(0)
+        batch = torch.full(shape, types[owners.index(0)])
+        for row, feature in zip(batch, features, strict=True):
+            passage, length = feature["passage"], feature["length"]
+            second = passage.stop + middle_length if self.tokenizer.padding_side == "left" else passage.start
+            row[second:length] = types[owners.index(1)]
+            row[0], row[length - 1] = types[0], types[-1]
+        return batch
+
+    def loss_counts(self, batch: Batch) -> dict[str, int]:
+        return {"span": len(batch["input_ids"])}
+
+    def read_windows(
+        self, model: PreTrainedModel, windows: Sequence[Window], examples: Sequence[Example]
+    ) -> list[WindowReading]:
+        output = model(**self.inputs(model, windows))
+        starts, ends = output.start_logits.float().cpu().numpy(), output.end_logits.float().cpu().numpy()
+        return [
+            read_spans(window, start, end, self._null_position(window), self.max_answer_len, self.align_to_words)
+            for window, start, end in zip(windows, starts, ends, strict=True)
+        ]
+
+    def _null_position(self, window: Window) -> int:
+        """The position that stands for no answer: `[CLS]`, which comes first, or last in XLNet."""
+        return window.length - 1 if window.frame.after[-1:] == self._closing_cls else 0
+
+    @cached_property
+    def _closing_cls(self) -> list[int | None]:
+        return [self.tokenizer.cls_token_id]

@@ -1,0 +1,52 @@
+"""The search for answer spans in one window's start and end logits."""
+
+import numpy as np
+
+from .readings import Candidate, WindowReading
+from .windows import Window
+
+# Fixed, so that scores do not depend on how many answers a caller wants.
+SPANS_PER_WINDOW = 100
+
+
+def read_spans(
+    window: Window,
+    start_logits: np.ndarray,
+    end_logits: np.ndarray,
+    null_position: int,
+    max_tokens: int,
+    whole_words: bool = True,
+) -> WindowReading:
+    """A softmax over the window's spans and no answer. The window's weight is the odds that it has a span."""
+    start_edges, end_edges = (
+        edges[window.tokens.start : window.tokens.stop] for edges in window.document.edges(whole_words)
+    )
+    starts, first_tokens, start_scores = _pool(start_edges, start_logits[window.passage])
+    ends, end_tokens, end_scores = _pool(end_edges, end_logits[window.passage])
+    # The limit counts from the first word's last piece to the last word's first, so any one word fits.
+    start_tokens = np.append(first_tokens[1:], len(window.tokens)) - 1
+    first, last = np.nonzero((starts[:, None] < ends) & (end_tokens < start_tokens[:, None] + max_tokens))
+    if not len(first):
+        return WindowReading([], 1.0, -np.inf)
+    log_odds = start_scores[first] + end_scores[last] - start_logits[null_position] - end_logits[null_position]
+    peak = log_odds.max()
+    log_weight = peak + np.log(np.exp(log_odds - peak).sum())
+    log_total = np.logaddexp(0, log_weight)
+    kept = min(SPANS_PER_WINDOW, len(log_odds))
+    best = np.argpartition(-log_odds, kept - 1)[:kept]
+    best = best[np.lexsort((best, -log_odds[best]))]
+    spans = zip(
+        np.exp(log_odds[best] - log_total).tolist(),
+        starts[first[best]].tolist(),
+        ends[last[best]].tolist(),
+        strict=True,
+    )
+    text = window.document.text
+    candidates = [Candidate(probability, text[start:end], start, end, "span") for probability, start, end in spans]
+    return WindowReading(candidates, float(np.exp(-log_total)), float(log_weight))
+
+
+def _pool(edges: np.ndarray, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Join the tokens that share an edge: each edge, its first token, and their summed probability as a logit."""
+    firsts = np.flatnonzero(np.diff(edges, prepend=-1))
+    return edges[firsts], firsts, np.logaddexp.reduceat(logits.astype(np.float64), firsts)

@@ -1,0 +1,55 @@
+"""Fitting a reader's abstention threshold and score temperature to held-out examples."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from .metrics import item_scores
+from .modeling.labels import Example
+from .modeling.processing_reader import results_of
+from .modeling.readings import Calibration, Reading, logit, no_answer_probability
+
+# Nearest to the model's own threshold first, so that a tie keeps that.
+_THRESHOLDS = sorted(np.linspace(0.05, 0.95, 19).round(2).tolist(), key=lambda threshold: abs(threshold - 0.5))
+
+
+def fit_calibration(examples: Sequence[Example], readings: Sequence[Reading], abstains: bool) -> Calibration:
+    """The threshold with the best F1, then the scores that best predict an exact match."""
+
+    def outcomes(calibration: Calibration) -> tuple[list[dict], dict[str, list[float]]]:
+        results = [results_of(*pair, calibration)[0] for pair in zip(examples, readings, strict=True)]
+        return results, item_scores(examples, results)
+
+    calibration = Calibration(abstains)
+    if abstains:
+        answered, silent = (
+            outcomes(Calibration())[1]["f1"],
+            item_scores(examples, [{"answer": ""}] * len(examples))["f1"],
+        )
+        chances = np.array([no_answer_probability(reading) for reading in readings])
+        best = max(_THRESHOLDS, key=lambda threshold: np.where(chances > threshold, silent, answered).sum())
+        calibration = replace(calibration, abstention_threshold=best)
+    results, scores = outcomes(calibration)
+    temperature, bias = _fit_logistic([logit(result["score"]) for result in results], scores["exact_match"])
+    return replace(calibration, temperature=temperature, bias=bias)
+
+
+def _fit_logistic(logits: list[float], correct: list[float]) -> tuple[float, float]:
+    inputs, targets = torch.tensor(logits, dtype=torch.float64), torch.tensor(correct, dtype=torch.float64)
+    parameters = torch.zeros(2, dtype=torch.float64, requires_grad=True)
+    optimizer = torch.optim.LBFGS([parameters], max_iter=100, line_search_fn="strong_wolfe")
+
+    def loss() -> torch.Tensor:
+        optimizer.zero_grad()
+        fitted = inputs / parameters[0].exp() + parameters[1]
+        misfit = torch.nn.functional.binary_cross_entropy_with_logits(fitted, targets, reduction="sum")
+        # The prior keeps a fit to a few examples near the model's own probabilities.
+        total = misfit + parameters.square().sum() / 2
+        total.backward()
+        return total
+
+    optimizer.step(loss)
+    log_temperature, bias = parameters.tolist()
+    return round(float(np.exp(log_temperature)), 4), round(bias, 4)

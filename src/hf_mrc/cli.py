@@ -1,0 +1,82 @@
+"""The `hf-mrc` command: its arguments, and one line for any error."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from .families import DEFAULT_READER
+from .precision import PRECISIONS
+from .recipes import parse_flags, recipe_names
+
+_READER_SETTINGS = "Any setting of the reader is a flag too, such as --max_answer_len 50 or --handle_impossible_answer."
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}\n")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="hf-mrc", description="Train, run and score readers that answer questions about a text.")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, purpose: str, epilog: str | None = None) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=purpose, description=purpose, epilog=epilog, allow_abbrev=False)
+
+    train = command(
+        "train",
+        "Train a reader from a recipe.",
+        "Any setting of the recipe, the trainer, the model or the processor is a flag, such as "
+        "--train_file F..., --eval_file F..., --output_dir D, --model M, --learning_rate 3e-5 or --lora_rank 8.",
+    )
+    train.add_argument("recipe", help=f"a YAML file, or one of {', '.join(recipe_names())}")
+    ask = command("ask", "Answer a question about text files, or hold a conversation about them.", _READER_SETTINGS)
+    ask.add_argument("question", nargs="?", help="without one, questions are read line by line")
+    ask.add_argument(
+        "--context", nargs="+", default=["-"], metavar="FILE", help="text files; - or none for standard input"
+    )
+    predict = command("predict", "Write the answers to a file of questions.", _READER_SETTINGS)
+    predict.add_argument("--output", default="-", metavar="FILE", help="by default standard output")
+    predict.add_argument(
+        "--layout", choices=("jsonl", "official"), default="jsonl", help="official is the leaderboard's"
+    )
+    evaluate = command(
+        "evaluate", "Score a reader or its predictions with the corpus's official metric.", _READER_SETTINGS
+    )
+    convert = command("convert", "Write any readable corpus as one row per question.")
+    convert.add_argument("--output", required=True, metavar="FILE", help="a .jsonl or .parquet file")
+
+    scored = evaluate.add_mutually_exclusive_group(required=True)
+    scored.add_argument("--predictions", metavar="FILE", help="from predict, or in the corpus's official layout")
+    scored.add_argument("--model", help="a folder or Hub id")
+    for reading in (ask, predict):
+        reading.add_argument("--model", default=DEFAULT_READER, help=f"a folder or Hub id; by default {DEFAULT_READER}")
+    for reading in (ask, predict, evaluate):
+        reading.add_argument("--precision", choices=PRECISIONS, default="auto")
+        reading.add_argument("--device", help="such as cpu or cuda:1; by default the best one present")
+    for loading in (predict, evaluate, convert):
+        loading.add_argument("--data", nargs="+", required=True, help="files, folders or a corpus's name")
+        loading.add_argument("--split", help="train, validation or test, where the data holds several")
+        loading.add_argument("--corpus", help="read the data as this corpus, with its metric")
+        loading.add_argument("--columns", nargs="+", default=[], metavar="FIELD=NAME", help="such as question=Frage")
+    return parser
+
+
+def main(words: Sequence[str] | None = None) -> None:
+    arguments, others = _parser().parse_known_args(words)
+    logging.basicConfig(format="%(message)s")
+    try:
+        getattr(import_module(".commands", __package__), arguments.command)(arguments, parse_flags(others))
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:  # Such as `| head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except (FloatingPointError, ImportError, LookupError, OSError, ValueError) as error:
+        if isinstance(error, IndexError | KeyError):  # These are faults in the program, not in its input.
+            raise
+        sys.exit(f"hf-mrc: {' '.join(str(error).split())}")

@@ -1,0 +1,101 @@
+"""Questions and answers in a terminal."""
+
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+from .modeling.labels import Example
+from .modeling.processing_reader import MAX_CHARACTERS, Result
+from .pipelines import QuestionAnsweringPipeline
+
+_AROUND_EVIDENCE = 70
+_SAMPLE_TURNS = 6
+_SUMMARY_METRICS = re.compile(r"f1|exact_match|rouge_l|bleu_[14]|accuracy|map|calibration_error|examples")
+# A control character in a document could steer the terminal.
+_BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
+
+
+def read_text(name: str) -> str:
+    try:
+        with open(sys.stdin.fileno() if name == "-" else Path(name), encoding="utf-8-sig", closefd=name != "-") as file:
+            text = file.read(MAX_CHARACTERS + 1)
+    except UnicodeDecodeError as error:
+        raise ValueError(f"{name} is not UTF-8 text. Save it as UTF-8.") from error
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(f"{name} has more than {MAX_CHARACTERS:,} characters, which is the limit.")
+    if not text.strip():
+        raise ValueError(f"{'Standard input' if name == '-' else name} holds no text.")
+    return text
+
+
+def typed_questions() -> Iterator[str]:
+    is_person = sys.stdin.isatty()
+    if is_person:
+        print("Ask about the text. Ctrl-D ends the conversation.", file=sys.stderr)
+    while True:
+        if is_person:
+            print("> ", end="", file=sys.stderr, flush=True)
+        if not (line := sys.stdin.readline()):
+            return
+        if line.strip():
+            yield line.strip()
+
+
+def converse(
+    reader: QuestionAnsweringPipeline, texts: Mapping[str, str], questions: Iterable[str], options: dict[str, Any]
+) -> None:
+    """Answer each question from all the texts, with the earlier turns as history."""
+    names, passages, history = list(texts), list(texts.values()), []
+    console = Console(soft_wrap=True)
+    for question in questions:
+        results = reader(question=question, passages=passages, history=history, **options)
+        results = results if isinstance(results, list) else [results]
+        history.append((question, results[0]["answer"]))
+        for result in results:
+            console.print(_answer(result))
+            if result["kind"] != "none":
+                source = f"{_plain(names[result['passage']])}: " if len(names) > 1 else ""
+                console.print(Text(f"  {source}") + _evidence(result, passages[result["passage"]], console.is_terminal))
+
+
+def show_summary(reader: QuestionAnsweringPipeline, metrics: Mapping[str, float], examples: Sequence[Example]) -> None:
+    """A run's scores, and what its saved model answers about the first text that it was scored on."""
+    console = Console(soft_wrap=True)
+    for name, value in metrics.items():
+        if _SUMMARY_METRICS.fullmatch(name):
+            console.print(Text(f"{name:<20}{round(value, 1):>8}"))
+    turns = [example for example in examples if example["context"] == examples[0]["context"]][:_SAMPLE_TURNS]
+    if turns:
+        context = _plain(turns[0]["context"])
+        console.print(Text(f"\n{context[:800]}{'…' * (len(context) > 800)}\n", "dim"))
+    history: list[tuple[str, str]] = []
+    for example in turns:
+        # In a dialogue the reader hears its own earlier answers, as it will from users.
+        result = reader({**example, "history": history if example.get("history") else None})
+        history.append((example["question"], result["answer"]))
+        console.print(Text(f"{_plain(example['question'])}  ") + _answer(result))
+
+
+def _answer(result: Result) -> Text:
+    return Text.assemble((_plain(result["answer"]) or "No answer", "bold"), (f"  ({result['score']:.2f})", "dim"))
+
+
+def _evidence(result: Result, text: str, has_colour: bool) -> Text:
+    start, end = result["start"], result["end"]
+    before, after = text[max(start - _AROUND_EVIDENCE, 0) : start], text[end : end + _AROUND_EVIDENCE]
+    if start > _AROUND_EVIDENCE:
+        before = "…" + before.split(" ", 1)[-1]
+    if end + _AROUND_EVIDENCE < len(text):
+        after = after.rsplit(" ", 1)[0] + "…"
+    evidence = _plain(text[start:end])
+    marked = (evidence, "black on yellow") if has_colour else f"[{evidence}]"
+    return Text.assemble(_plain(before).lstrip(), marked, _plain(after).rstrip())
+
+
+def _plain(text: str) -> str:
+    return _BLANKS.sub(" ", text)

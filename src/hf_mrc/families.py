@@ -1,0 +1,133 @@
+"""The model families, and loading a checkpoint as the one it belongs to."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+from safetensors import SafetensorError
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    AutoModelForQuestionAnswering,
+    AutoModelForSeq2SeqLM,
+    AutoProcessor,
+    AutoTokenizer,
+    PreTrainedConfig,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
+
+from .modeling.modeling_multitask import ForMultiTaskGenerativeQA
+from .modeling.processing_multitask import MultiTaskGenerativeQAProcessor
+from .modeling.processing_reader import ReaderProcessor
+from .modeling.processing_seq2seq import Seq2SeqProcessor
+from .modeling.processing_span import SpanProcessor
+from .modeling.readings import save_settings, saved_settings
+from .modeling.warm_start import quiet_loading
+
+DEFAULT_READER = "deepset/roberta-base-squad2"
+
+
+@dataclass(frozen=True)
+class Family:
+    model_class: Any
+    processor_class: type[ReaderProcessor]
+
+    @property
+    def is_stock(self) -> bool:
+        """Whether its checkpoints are plain transformers ones, which hold no code and no processor."""
+        return not issubclass(self.model_class, PreTrainedModel)
+
+    def owns(self, config: PreTrainedConfig) -> bool:
+        # By type name, so that a checkpoint's own copy of the class counts too.
+        return not self.is_stock and config.model_type == self.model_class.config_class.model_type
+
+
+FAMILIES = {
+    "multitask": Family(ForMultiTaskGenerativeQA, MultiTaskGenerativeQAProcessor),
+    "span": Family(AutoModelForQuestionAnswering, SpanProcessor),
+    "seq2seq": Family(AutoModelForSeq2SeqLM, Seq2SeqProcessor),
+}
+
+
+def register_families() -> None:
+    for family in FAMILIES.values():
+        if not family.is_stock:
+            config_class = family.model_class.config_class
+            AutoConfig.register(config_class.model_type, config_class, exist_ok=True)
+            AutoModel.register(config_class, family.model_class, exist_ok=True)
+            AutoProcessor.register(config_class, family.processor_class, exist_ok=True)
+            config_class.register_for_auto_class()
+            family.model_class.register_for_auto_class("AutoModel")
+            family.processor_class.register_for_auto_class("AutoProcessor")
+
+
+def family_of(config: PreTrainedConfig, architectures: list[str] | None = None) -> Family:
+    if own := [family for family in FAMILIES.values() if family.owns(config)]:
+        return own[0]
+    has_span_head = any("ForQuestionAnswering" in name for name in architectures or config.architectures or [])
+    return FAMILIES["seq2seq" if config.is_encoder_decoder and not has_span_head else "span"]
+
+
+def family_of_model(model: PreTrainedModel) -> Family:
+    model = model.get_base_model() if hasattr(model, "get_base_model") else model
+    family = family_of(model.config, [parent.__name__ for parent in type(model).__mro__])
+    if family.is_stock and not (
+        hasattr(model, "qa_outputs")
+        or "ForQuestionAnswering" in type(model).__name__
+        or model.config.is_encoder_decoder
+    ):
+        raise ValueError(f"A {type(model).__name__} cannot answer questions. A reader such as {DEFAULT_READER} can.")
+    return family
+
+
+def load_model(name: str, family: Family, new_heads: bool = False, **options: Any) -> PreTrainedModel:
+    """The checkpoint's model. Weights that it lacks are an error, except a head that is about to be trained."""
+    try:
+        with quiet_loading():
+            model, report = family.model_class.from_pretrained(name, output_loading_info=True, **options)
+    except (SafetensorError, RuntimeError) as error:
+        raise ValueError(f"The weights of {name} are damaged or do not fit its config: {error}") from error
+    saved_settings(model.config)
+    body = "" if model.base_model is model else f"{model.base_model_prefix}."
+    missing = sorted(key for key in report["missing_keys"] if not new_heads or key.startswith(body))
+    if any(key.startswith(body) for key in missing):
+        raise ValueError(f"{name} is incomplete: it lacks {len(missing)} weights, such as {missing[0]}.")
+    if missing:
+        raise ValueError(
+            f"{name} has no trained head for answering (it lacks {missing[0]}). "
+            f"Train it with `hf-mrc train`, or use a reader such as {DEFAULT_READER}."
+        )
+    return model
+
+
+def load_tokenizer(name: str) -> PreTrainedTokenizerBase:
+    return _checked(AutoTokenizer.from_pretrained(name))
+
+
+def _checked(tokenizer: PreTrainedTokenizerBase) -> PreTrainedTokenizerBase:
+    # For a folder with no tokenizer files, transformers builds one that knows only its special tokens.
+    if tokenizer.vocab_size <= len(tokenizer.all_special_ids) + 1:
+        raise ValueError(f"{tokenizer.name_or_path} has no tokenizer files. Save the tokenizer beside the model.")
+    return tokenizer
+
+
+def processor_for(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase | None = None) -> ReaderProcessor:
+    """The processor saved with the model, or for a stock model one built from its tokenizer and config."""
+    family, name = family_of_model(model), model.name_or_path
+    if not name and tokenizer is None:
+        raise ValueError("This model was not loaded from a checkpoint, so pass its processor or tokenizer with it.")
+    if not family.is_stock and name:
+        processor = family.processor_class.from_pretrained(name)
+        _checked(processor.tokenizer)
+        return processor
+    settings = saved_settings(model.config).get("processor", {})
+    return family.processor_class(_checked(tokenizer) if tokenizer else load_tokenizer(name), **settings)
+
+
+def saved_form(model: PreTrainedModel, processor: ReaderProcessor) -> Any:
+    """What to save beside the model. A stock model keeps only a tokenizer, and the settings go into its config."""
+    if not family_of_model(model).is_stock:
+        return processor
+    kept = (field.name for field in fields(processor) if field.name not in ("tokenizer", "batch_size"))
+    save_settings(model.config, processor={name: getattr(processor, name) for name in kept})
+    return processor.tokenizer

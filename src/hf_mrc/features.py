@@ -1,0 +1,102 @@
+"""From a corpus to training features, and slices of it to hold out."""
+
+import logging
+import zlib
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import torch
+from datasets import Dataset
+
+from .corpora import load_corpus
+from .data_scripts.schema import FEATURES
+from .modeling.labels import Example, is_unanswerable
+from .modeling.processing_reader import Feature, ReaderProcessor
+
+logger = logging.getLogger(__name__)
+
+_EXAMPLES_AT_ONCE = 2000
+_GROUPS_SORTED_TOGETHER = 50
+
+
+def as_corpus(data: Any) -> Dataset:
+    """Anything that `load_corpus` reads, or a list of example dicts, as a dataset in the one schema."""
+    if isinstance(data, list) and data and isinstance(data[0], dict):
+        data = Dataset.from_list(data)
+    corpus = load_corpus(data)
+    return corpus if isinstance(corpus, Dataset) else Dataset.from_list(list(corpus), features=FEATURES)
+
+
+def chunks_of(corpus: Dataset) -> Iterator[list[Example]]:
+    """The examples, many at a time, without the fields that none of them fills."""
+    for table in corpus.with_format("arrow").iter(_EXAMPLES_AT_ONCE):
+        yield table.select([name for name in table.column_names if table[name].null_count < len(table)]).to_pylist()
+
+
+def examples_of(corpus: Dataset) -> list[Example]:
+    return [example for chunk in chunks_of(corpus) for example in chunk]
+
+
+def hold_out(corpus: Dataset, share: float, most: int, seed: int) -> tuple[Dataset, Dataset]:
+    """The rest, and about `share` of the examples, up to `most`. No passage is in both."""
+    tables = corpus.select_columns("context").with_format("arrow").iter(_EXAMPLES_AT_ONCE)
+    keys = [zlib.crc32(context.encode()) for table in tables for context in table["context"].to_pylist()]
+    _, passage_of, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    order = np.random.default_rng(seed).permutation(len(sizes))
+    wanted = min(share * len(corpus), most)
+    count = min(np.searchsorted(sizes[order].cumsum(), wanted) + 1, len(sizes) - 1) if wanted else 0
+    held = np.isin(passage_of, order[:count])
+    rest, held_out = (corpus.select(np.flatnonzero(rows), keep_in_memory=True) for rows in (~held, held))
+    return rest, held_out
+
+
+class TrainingFeatures(torch.utils.data.Dataset):
+    """A corpus's windows. Each comes with a `seed` that depends on the window and the epoch alone."""
+
+    def __init__(self, corpus: Dataset, processor: ReaderProcessor, seed: int = 0) -> None:
+        self.features: list[Feature] = []
+        self.seed, self.epoch, self.has_unanswerable = seed, 0, False
+        skipped = []
+        for examples in chunks_of(corpus):
+            self.has_unanswerable = self.has_unanswerable or any(map(is_unanswerable, examples))
+            for example, features in zip(examples, processor.featurize(examples), strict=True):
+                self.features += features
+                if not features:
+                    skipped.append(example["id"])
+        if skipped:
+            logger.warning(
+                "Left out %d of %d examples whose answer this reader cannot find in their text, such as %s.",
+                *(len(skipped), len(corpus), ", ".join(islice(skipped, 3))),
+            )
+        if not self.features:
+            raise ValueError("No example is left to train on.")
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def __getitem__(self, index: int) -> Feature:
+        return {**self.features[index], "seed": (self.seed, self.epoch, index)}
+
+
+class LengthGroups(torch.utils.data.Sampler[int]):
+    """Groups of windows of similar length, in an order that depends on the seed and the epoch alone.
+
+    The stock sampler runs from long to short, and draws from the global generator, so a resumed run would differ.
+    """
+
+    def __init__(self, features: TrainingFeatures, group_size: int) -> None:
+        self.features, self.group_size = features, group_size
+        self.lengths = np.array([feature["length"] for feature in features.features])
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __iter__(self) -> Iterator[int]:
+        chance = np.random.default_rng((self.features.seed, self.features.epoch))
+        order = chance.permutation(len(self))
+        grouped, remainder = np.split(order, [len(self) - len(self) % self.group_size])
+        pools = np.arange(len(grouped)) // (self.group_size * _GROUPS_SORTED_TOGETHER)
+        groups = grouped[np.lexsort((self.lengths[grouped], pools))].reshape(-1, self.group_size)
+        return iter([*chance.permutation(groups).ravel().tolist(), *remainder.tolist()])

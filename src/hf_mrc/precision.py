@@ -1,0 +1,65 @@
+"""Choosing a number type that the hardware accelerates, and running a model in it."""
+
+import copy
+
+import torch
+from torch import nn
+from transformers import PreTrainedModel
+
+PRECISIONS = ("auto", "float32", "bfloat16", "float16")
+# Layers with so few outputs are heads. They cost nothing in float32, and half precision would round scores coarsely.
+_HEAD_OUTPUTS = 8
+
+
+def accelerates_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    capabilities = torch.cpu.get_capabilities()
+    return device.type == "cpu" and bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+
+
+def dtype_for(precision: str, device: torch.device) -> torch.dtype:
+    if precision not in PRECISIONS:
+        raise ValueError(f"precision must be one of {', '.join(PRECISIONS)}, not {precision!r}.")
+    if precision == "auto":
+        return torch.bfloat16 if accelerates_bfloat16(device) else torch.float32
+    return getattr(torch, precision)
+
+
+def inference_copy(model: PreTrainedModel, dtype: torch.dtype) -> PreTrainedModel:
+    """A copy of `model` that computes in `dtype`. The original keeps its weights as they are, for saving."""
+    heads = [module for module in model.modules() if type(module) is nn.Linear and module.out_features <= _HEAD_OUTPUTS]
+    exact = {id(weight) for head in heads for weight in head.parameters()}
+    converted = {
+        id(weight): nn.Parameter(
+            weight.detach().to(torch.float32 if id(weight) in exact else dtype), requires_grad=False
+        )
+        for weight in model.parameters()
+    }
+    duplicate = copy.deepcopy(model, memo=converted)
+    can_pack = model.device.type == "cpu" and dtype == torch.bfloat16 and accelerates_bfloat16(model.device)
+    for module in duplicate.modules():
+        if type(module) is nn.Linear and module.out_features <= _HEAD_OUTPUTS:
+            module.__class__ = _Float32Linear
+        elif type(module) is nn.Linear and can_pack and torch.backends.mkldnn.is_available():
+            module.__class__ = _PackedLinear
+    return duplicate
+
+
+class _Float32Linear(nn.Linear):
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        return super().forward(input.float())
+
+
+class _PackedLinear(nn.Linear):
+    """Keeps its weight in the layout of the CPU's kernels, which `nn.Linear` rebuilds on every call."""
+
+    packed: torch.Tensor | None = None
+
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        if self.packed is None:
+            self.packed = torch.ops.mkldnn._reorder_linear_weight(self.weight, 1024)
+        return torch.ops.mkldnn._linear_pointwise(input, self.packed, self.bias, "none", [], "")
+
+    def __getstate__(self) -> dict:
+        return {**super().__getstate__(), "packed": None}

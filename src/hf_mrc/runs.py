@@ -1,0 +1,186 @@
+"""A training run, from a recipe's settings to a finished checkpoint."""
+
+import json
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from datasets import Dataset
+from transformers import AutoConfig, PreTrainedConfig, PreTrainedModel, Seq2SeqTrainingArguments, set_seed
+from transformers.trainer_callback import PrinterCallback, ProgressCallback
+
+from .checkpoints import checkpoint_folders, last_whole_checkpoint
+from .corpora import load_corpus
+from .families import FAMILIES, Family, family_of, family_of_model, load_model, load_tokenizer, processor_for
+from .features import examples_of, hold_out
+from .lora import with_adapters
+from .modeling.labels import Example
+from .modeling.processing_reader import ReaderProcessor
+from .precision import accelerates_bfloat16
+from .progress import Progress
+from .recipes import Recipe, divide, setting_types
+from .trainer import MOST_HELD_OUT, MultiTaskTrainer, parameters_named
+
+_ADAPTER_BASE = "_base"  # Hub uploads skip names that begin with an underscore.
+
+
+@dataclass
+class Run:
+    output_dir: Path
+    metrics: dict[str, float]
+    eval_examples: list[Example]
+    is_main_process: bool
+
+
+def train(settings: Mapping[str, Any]) -> Run:
+    """Train, calibrate, save and evaluate as `settings` say."""
+    recipe, family, arguments, model_settings, processor_settings = _interpret(settings)
+    args = _training_arguments(arguments, recipe)
+    output_dir = Path(args.output_dir)
+    resume = _resume_point(args, recipe.overwrite)
+    train_data, eval_data, eval_name = _corpora(recipe, args.seed)
+    set_seed(args.seed)
+    model, processor = _start(recipe, family, model_settings)
+    if recipe.lora_rank:
+        model = _adapted(model, processor, recipe, args)
+    trainer = MultiTaskTrainer(
+        model,
+        args,
+        train_dataset=train_data,
+        eval_dataset=eval_data if len(eval_data) else None,
+        processing_class=processor.configured(**processor_settings),
+        calibration_share=recipe.held_out_share,
+        learning_rates=recipe.learning_rates,
+    )
+    for stock_display in (PrinterCallback, ProgressCallback):
+        trainer.remove_callback(stock_display)
+    trainer.add_callback(Progress())
+    if not resume and args.should_save:
+        for stale in checkpoint_folders(output_dir):  # They would be mistaken for this run's.
+            shutil.rmtree(stale)
+    trainer.train(resume_from_checkpoint=resume)
+    if recipe.lora_rank:
+        trainer.model = trainer.model.merge_and_unload()
+    trainer.save_model(_internal_call=True)  # Saved before anything else can fail, and not yet pushed.
+    if len(eval_data):
+        trainer.evaluate()
+    card = {"dataset": eval_name, "finetuned_from": None if Path(str(recipe.model)).exists() else recipe.model}
+    trainer.create_model_card(**card)
+    if args.should_save:
+        (output_dir / "eval_results.json").write_text(json.dumps(trainer.last_metrics, indent=2))
+    if args.push_to_hub:
+        trainer.push_to_hub(**card)
+    return Run(output_dir, trainer.last_metrics, examples_of(eval_data), trainer.is_world_process_zero())
+
+
+def _interpret(settings: Mapping[str, Any]) -> tuple[Recipe, Family, dict, dict, dict]:
+    own, trainers = setting_types(Recipe), setting_types(Seq2SeqTrainingArguments)
+    # Checked against every family first, so that a misspelling does not wait for a download.
+    divide(settings, own, trainers, *(group for family in FAMILIES.values() for group in _family_settings(family)))
+    recipe = Recipe(**divide({name: settings[name] for name in settings.keys() & own.keys()}, own)[0])
+    if not recipe.model:
+        raise ValueError("Name the checkpoint to start from with the setting `model`.")
+    if recipe.family and recipe.family not in FAMILIES:
+        raise ValueError(f"family must be one of {', '.join(FAMILIES)}, not {recipe.family!r}.")
+    family = FAMILIES[recipe.family] if recipe.family else family_of(AutoConfig.from_pretrained(recipe.model))
+    _, arguments, model_settings, processor_settings = divide(settings, own, trainers, *_family_settings(family))
+    return recipe, family, arguments, model_settings, processor_settings
+
+
+def _family_settings(family: Family) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The types of the settings of a family's model and of its processor."""
+    model: dict[str, Any] = {}
+    if not family.is_stock:
+        config = family.model_class.config_class
+        model = {name: kind for name, kind in config.__annotations__.items() if name not in config.sub_configs}
+        model |= setting_types(family.model_class.from_encoder)
+    return model, setting_types(family.processor_class)
+
+
+def _training_arguments(arguments: dict[str, Any], recipe: Recipe) -> Seq2SeqTrainingArguments:
+    """The recipe's arguments, over defaults that suit this machine."""
+    accelerator = None if arguments.get("use_cpu") else torch.accelerator.current_accelerator(check_available=True)
+    defaults = {
+        "use_cpu": accelerator is None,
+        "bf16": not arguments.get("fp16") and accelerates_bfloat16(accelerator or torch.device("cpu")),
+        "dataloader_pin_memory": accelerator is not None,
+        "optim": "adamw_torch_fused",
+        "train_sampling_strategy": "group_by_length",
+        "save_total_limit": 2,
+        "logging_steps": 50,
+    }
+    if recipe.lora_rank:
+        defaults["hub_strategy"] = "end"  # An adapter beside the merged model would be loaded on top of it.
+    return Seq2SeqTrainingArguments(**defaults | arguments)
+
+
+def _resume_point(args: Seq2SeqTrainingArguments, overwrite: bool) -> str | None:
+    asked, folder = args.resume_from_checkpoint, Path(args.output_dir)
+    if asked and asked.lower() not in ("true", "false"):
+        return asked
+    wants_last = bool(asked) and asked.lower() == "true"
+    if wants_last and (last := last_whole_checkpoint(folder)):
+        return str(last)
+    if not overwrite and ((folder / "config.json").exists() or (checkpoint_folders(folder) and not wants_last)):
+        raise FileExistsError(
+            f"{folder} holds an earlier run. Choose another --output_dir, continue it with --resume_from_checkpoint true, "
+            "or replace it with --overwrite."
+        )
+    return None
+
+
+def _corpora(recipe: Recipe, seed: int) -> tuple[Dataset, Dataset, str]:
+    """The training data, the evaluation data, and a name for the latter."""
+    options: dict[str, Any] = {"corpus": recipe.corpus, "columns": recipe.columns}
+    if not recipe.train_file and not recipe.dataset:
+        raise ValueError("Give the training data with --train_file, or a corpus's name with --dataset.")
+    train_data = load_corpus(
+        recipe.train_file or str(recipe.dataset), None if recipe.train_file else "train", **options
+    )
+    if recipe.eval_file:
+        return (
+            train_data,
+            load_corpus(recipe.eval_file, **options),
+            ", ".join(Path(each).name for each in recipe.eval_file),
+        )
+    if not recipe.train_file:
+        return (
+            train_data,
+            load_corpus(str(recipe.dataset), "validation", **options),
+            f"the validation split of {recipe.dataset}",
+        )
+    return *hold_out(train_data, recipe.held_out_share, MOST_HELD_OUT, seed), "a held-out slice of the training data"
+
+
+def _start(recipe: Recipe, family: Family, settings: dict[str, Any]) -> tuple[PreTrainedModel, ReaderProcessor]:
+    name = str(recipe.model)
+    config: PreTrainedConfig = AutoConfig.from_pretrained(name)
+    if family.is_stock or family.owns(config):
+        config.update({key: value for key, value in settings.items() if hasattr(config, key)})
+        model = load_model(name, family, new_heads=True, config=config, dtype=torch.float32)
+        processor = processor_for(model)
+    else:
+        model, processor = (
+            family.model_class.from_encoder(name, **settings),
+            family.processor_class(load_tokenizer(name)),
+        )
+    for part in recipe.frozen:
+        for weight in parameters_named(model, part):
+            weight.requires_grad = False
+    for module in model.modules():
+        if isinstance(module, torch.nn.Dropout) and recipe.dropout is not None:
+            module.p = recipe.dropout
+    return model, processor
+
+
+def _adapted(model: PreTrainedModel, processor: ReaderProcessor, recipe: Recipe, args: Seq2SeqTrainingArguments) -> Any:
+    if not model.name_or_path and not family_of_model(model).is_stock:
+        # Checkpoints hold adapters alone, and this model was put together in memory: they need it saved to load.
+        model.name_or_path = str(Path(args.output_dir, _ADAPTER_BASE).resolve())
+        if args.should_save:
+            model.save_pretrained(model.name_or_path)
+            processor.save_pretrained(model.name_or_path)
+    return with_adapters(model, recipe.lora_rank, recipe.lora_alpha)

@@ -1,0 +1,237 @@
+"""One trainer for every family."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate.utils import gather_object
+from transformers import Seq2SeqTrainer, Seq2SeqTrainingArguments, TrainerCallback
+from transformers.trainer_utils import PredictionOutput, TrainOutput, speed_metrics
+
+from .calibration import fit_calibration
+from .families import processor_for, saved_form
+from .features import LengthGroups, TrainingFeatures, as_corpus, examples_of, hold_out
+from .metrics import score
+from .model_card import model_card
+from .modeling.labels import Example
+from .modeling.processing_reader import Batch, ReaderProcessor, results_of
+from .modeling.readings import Calibration, Reading
+
+logger = logging.getLogger(__name__)
+
+MOST_HELD_OUT = 1000
+FEWEST_TO_CALIBRATE = 20
+
+
+class MultiTaskTrainer(Seq2SeqTrainer):
+    """Trains a reader on examples, logging each of its losses, and ends by calibrating it.
+
+    Args:
+        train_dataset, eval_dataset: Anything that `load_corpus` reads.
+        processing_class: The model's processor, or a stock model's tokenizer.
+        calibration_share: The share of `train_dataset` to hold out for calibration, at most 1,000 examples.
+            If that is under 20 examples, all are trained on and the scores stay the model's own.
+        learning_rates: Rates for the parameters whose names contain a key, such as `{"type_head": 5e-4}`.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        args: Seq2SeqTrainingArguments | None = None,
+        train_dataset: Any = None,
+        eval_dataset: Any = None,
+        processing_class: Any = None,
+        calibration_share: float = 0.05,
+        learning_rates: Mapping[str, float] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        args = args or Seq2SeqTrainingArguments()
+        if args.label_smoothing_factor:
+            raise ValueError(
+                "label_smoothing_factor would replace the reader's losses. Use the model's label_smoothing."
+            )
+        processor = (
+            processing_class if hasattr(processing_class, "featurize") else processor_for(model, processing_class)
+        )
+        generation = {
+            "num_beams": getattr(args, "generation_num_beams", None),
+            "max_answer_len": getattr(args, "generation_max_length", None),
+        }
+        self.processor: ReaderProcessor = processor.configured(
+            **{name: value for name, value in generation.items() if value}
+        ).fitted_to(model)
+        self.learning_rates = dict(learning_rates or {})
+        self.calibration_examples: list[Example] = []
+        self.last_metrics: dict[str, float] = {}
+        self._loss_sums: dict[str, torch.Tensor] = {}
+        self._steps_summed = 0
+        features = None
+        if train_dataset is not None:
+            corpus = as_corpus(train_dataset)
+            if calibration_share * len(corpus) >= FEWEST_TO_CALIBRATE:
+                corpus, held_out = hold_out(corpus, calibration_share, MOST_HELD_OUT, args.seed)
+                self.calibration_examples = examples_of(held_out)
+            features = TrainingFeatures(corpus, self.processor, args.seed)
+        args.remove_unused_columns = False
+        args.generation_config = getattr(args, "generation_config", None)
+        kwargs.setdefault("data_collator", self.processor.collate)
+        use_cache = getattr(model.config, "use_cache", True)
+        super().__init__(
+            model,
+            args,
+            train_dataset=features,
+            eval_dataset=eval_dataset,
+            processing_class=saved_form(model, self.processor),
+            **kwargs,
+        )
+        # The trainer turns the cache off in the config, and it would stay off in the saved model.
+        model.config.use_cache = use_cache
+        self.loss_is_scaled_for_ga = True
+        self.add_callback(_EpochSeeds())
+
+    def train(self, *args: Any, **kwargs: Any) -> TrainOutput:
+        if self.train_dataset is None:
+            raise ValueError("Training needs a train_dataset.")
+        abstains = self.train_dataset.has_unanswerable
+        Calibration(abstains).save_to(self.model.config)
+        output = super().train(*args, **kwargs)
+        if self.calibration_examples:
+            readings = self._read(self.calibration_examples)
+            fit_calibration(self.calibration_examples, readings, abstains).save_to(self.model.config)
+        return output
+
+    def get_batch_samples(self, epoch_iterator: Iterator, num_batches: int, device: torch.device) -> tuple[list, Any]:
+        """The batches of one optimizer step, and each loss's count over all of them on all processes."""
+        batches, _ = super().get_batch_samples(epoch_iterator, num_batches, device)
+        counts: Counter[str] = Counter()
+        for batch in batches:
+            counts.update(self.processor.loss_counts(batch))
+        totals = self.accelerator.reduce(torch.tensor(list(counts.values()), device=device), "sum")
+        self._steps_summed += bool(batches)
+        return batches, dict(zip(counts, totals.tolist(), strict=True))
+
+    def compute_loss(
+        self, model: Any, inputs: Batch, return_outputs: bool = False, num_items_in_batch: Any = None
+    ) -> Any:
+        counts = self.processor.loss_counts(inputs)
+        outputs = model(**inputs)
+        # A stock model has one loss, which the processor names.
+        losses = outputs.get("losses") or dict.fromkeys(counts, outputs["loss"])
+        weights = getattr(self.model.config, "loss_weights", {})
+        total = 0.0
+        for name, mean in losses.items():
+            if not mean.isfinite().all():
+                raise FloatingPointError(
+                    f"The {name} loss is not finite at step {self.state.global_step + 1}. Try a lower learning rate."
+                )
+            share = mean.mean()
+            if num_items_in_batch:
+                # Gradients are averaged over processes, so each one's share is scaled back up.
+                share = share * (counts[name] / max(num_items_in_batch[name], 1) * self.accelerator.num_processes)
+                self._loss_sums[name] = self._loss_sums.get(name, 0) + share.detach()
+            total = total + weights.get(name, 1.0) * share
+        return (total, outputs) if return_outputs else total
+
+    def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
+        if "loss" in logs:
+            for name, total in self._loss_sums.items():
+                logs[f"{name}_loss"] = self.accelerator.reduce(total, "mean").item() / self._steps_summed
+            self._loss_sums, self._steps_summed = {}, 0
+        super().log(logs, start_time)
+
+    def create_optimizer(self, *args: Any, **kwargs: Any) -> torch.optim.Optimizer:
+        is_new = self.optimizer is None
+        optimizer = super().create_optimizer(*args, **kwargs)
+        for part, rate in self.learning_rates.items() if is_new else ():
+            chosen = {id(weight) for weight in parameters_named(self.model, part)}
+            for group in list(optimizer.param_groups):
+                if moved := [weight for weight in group["params"] if id(weight) in chosen]:
+                    group["params"] = [weight for weight in group["params"] if id(weight) not in chosen]
+                    optimizer.add_param_group({**group, "params": moved, "lr": rate})
+        return optimizer
+
+    def _get_train_sampler(self, train_dataset: Any = None) -> Any:
+        if self.args.train_sampling_strategy != "group_by_length":
+            return super()._get_train_sampler(train_dataset)
+        return LengthGroups(self.train_dataset, self.args.train_batch_size * self.args.world_size)
+
+    def evaluate(
+        self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval", **settings: Any
+    ) -> dict[str, float]:
+        """The corpus's own metric on the answers that the pipeline would give."""
+        data = self.eval_dataset if eval_dataset is None else eval_dataset
+        if data is None:
+            raise ValueError("Evaluation needs an eval_dataset.")
+        if isinstance(data, dict):
+            parts = [
+                self.evaluate(part, None, f"{metric_key_prefix}_{name}", **settings) for name, part in data.items()
+            ]
+            return {name: value for part in parts for name, value in part.items()}
+        metrics = self.predict(data, None, metric_key_prefix, **settings).metrics
+        if (self.args.metric_for_best_model or "").endswith("loss"):
+            metrics[f"{metric_key_prefix}_loss"] = self._mean_loss(data)
+        self.last_metrics = {name.removeprefix(f"{metric_key_prefix}_"): value for name, value in metrics.items()}
+        self.log(dict(metrics))
+        self.control = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
+        return metrics
+
+    def predict(
+        self, test_dataset: Any, ignore_keys: Any = None, metric_key_prefix: str = "test", **settings: Any
+    ) -> PredictionOutput:
+        """A result for each example, in order, and the metrics if the examples have answers."""
+        started, examples = time.time(), examples_of(as_corpus(test_dataset))
+        calibration = Calibration.of(self.model.config)
+        pairs = zip(examples, self._read(examples, **settings), strict=True)
+        results = [results_of(example, reading, calibration, details=True)[0] for example, reading in pairs]
+        report = score(examples, results) if all(example.get("answers") is not None for example in examples) else {}
+        if self.compute_metrics:
+            report |= self.compute_metrics(PredictionOutput(results, examples, None))
+        metrics = {
+            f"{metric_key_prefix}_{name}": value for name, value in report.items() if isinstance(value, int | float)
+        }
+        return PredictionOutput(results, None, metrics | speed_metrics(metric_key_prefix, started, len(examples)))
+
+    def _read(self, examples: Sequence[Example], **settings: Any) -> list[Reading]:
+        """Each example's reading, made once by one of the processes."""
+        # A sharded model needs every process in every forward pass.
+        is_sharded = self.is_fsdp_enabled or self.is_deepspeed_enabled
+        count, rank = (1, 0) if is_sharded else (self.accelerator.num_processes, self.accelerator.process_index)
+        own = examples[len(examples) * rank // count : len(examples) * (rank + 1) // count]
+        with self.accelerator.autocast():
+            pairs = self.processor.configured(**settings).read(self.model, own)
+            readings = [reading._replace(candidates=reading.candidates[:1]) for _, reading in pairs]
+        return gather_object(readings) if count > 1 else readings
+
+    @torch.no_grad()
+    def _mean_loss(self, data: Any) -> float:
+        features = TrainingFeatures(as_corpus(data), self.processor, self.args.seed)
+        loader = torch.utils.data.DataLoader(features, self.args.eval_batch_size, collate_fn=self.data_collator)
+        self.model.eval()
+        with self.accelerator.autocast():
+            losses = [
+                self.compute_loss(self.model, self._prepare_inputs(batch)) * len(batch["input_ids"]) for batch in loader
+            ]
+        return float(sum(losses)) / len(features)
+
+    def create_model_card(self, model_name: str | None = None, **metadata: Any) -> None:
+        if self.is_world_process_zero():
+            name = self.hub_model_id or self.args.hub_model_id or model_name or Path(self.args.output_dir).name
+            model_card(name, self.model, self.last_metrics, self.args, **metadata).save(
+                Path(self.args.output_dir, "README.md")
+            )
+
+
+def parameters_named(model: torch.nn.Module, part: str) -> list[torch.nn.Parameter]:
+    found = [weight for name, weight in model.named_parameters(remove_duplicate=False) if part in name]
+    if not found:
+        raise ValueError(f"No parameter of the model has {part!r} in its name.")
+    return found
+
+
+class _EpochSeeds(TrainerCallback):
+    def on_epoch_begin(self, args: Any, state: Any, control: Any, train_dataloader: Any = None, **kwargs: Any) -> None:
+        train_dataloader.dataset.epoch = int(state.epoch or 0)
