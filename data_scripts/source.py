@@ -70,7 +70,7 @@ class Source:
 
     def _read(self, origin: Origin) -> Iterator[tuple[str, Record]]:
         try:
-            records = _file_records(origin, self.columns) if isinstance(origin, Path) else _rows(origin)
+            records = _file_records(origin, self.columns, self.repairs) if isinstance(origin, Path) else _rows(origin)
             for place, record in records:
                 if not isinstance(record, dict):
                     raise ValueError(f"{place}: expected an object with named fields, found {record!r:.40}")
@@ -109,7 +109,7 @@ def companion_of(path: Path) -> Path | None:
     return next(filter(Path.is_file, candidates), None)
 
 
-def _file_records(path: Path, columns: Mapping[str, str]) -> Iterator[tuple[str, Any]]:
+def _file_records(path: Path, columns: Mapping[str, str], repairs: Repairs) -> Iterator[tuple[str, Any]]:
     suffix = Path(uncompressed_name(path)).suffix.lower()
     if suffix in _ADVICE:
         raise ValueError(f"{suffix} files are not read; {_ADVICE[suffix]}")
@@ -130,7 +130,7 @@ def _file_records(path: Path, columns: Mapping[str, str]) -> Iterator[tuple[str,
         elif opening.startswith("1 ") and not is_table:
             yield from block_records(text)
         else:
-            yield from table_records(text, columns)
+            yield from table_records(text, columns, repairs)
 
 
 def _rows(rows: Any) -> Iterator[tuple[str, Record]]:

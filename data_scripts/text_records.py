@@ -7,20 +7,29 @@ from itertools import chain, islice
 from typing import TextIO
 
 from .columns import match_columns, plain_name
+from .repairs import Repairs
 
 MAX_LINE_CHARACTERS = 20_000_000
 _LINES_SEARCHED_FOR_HEADER = 20
 
 
-def table_records(text: TextIO, columns: Mapping[str, str]) -> Iterator[tuple[str, dict[str, str]]]:
+def table_records(text: TextIO, columns: Mapping[str, str], repairs: Repairs) -> Iterator[tuple[str, dict[str, str]]]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))  # the default is less than a long article
     lines = _lines(text)
     top = list(islice(lines, _LINES_SEARCHED_FOR_HEADER))
     skipped, delimiter = _find_header(top, columns)
     # A blank after the delimiter belongs to the cell, unless the header is typed that way too.
     padded = f"{delimiter} " in top[skipped]
-    rows = csv.reader(chain(top[skipped:], lines), delimiter=delimiter, skipinitialspace=padded, strict=True)
-    line = skipped + 1
+    line, names = skipped + 1, list[str]()
+
+    def closing_quote() -> Iterator[str]:
+        # Samples of NewsQA's table are cut by line, so they end inside a story. Any other open quote may be a stray one.
+        if skipped + rows.line_num >= line and "answer_char_ranges" in names:
+            repairs.note("the file is cut short, and its last story is read as far as it goes", f"line {line}")
+            yield '"'
+
+    all_lines = chain(top[skipped:], lines, closing_quote())
+    rows = csv.reader(all_lines, delimiter=delimiter, skipinitialspace=padded, strict=True)
     try:
         header = next(rows)
         names = [plain_name(cell) for cell in header]

@@ -7,7 +7,7 @@ from functools import cached_property
 import torch
 from transformers import PreTrainedModel
 
-from .labels import Example, exact_span, is_unanswerable
+from .labels import Example, exact_span, is_unanswerable, kind_of, target_of
 from .processing_reader import Batch, Feature, ReaderProcessor
 from .readings import WindowReading
 from .spans import read_spans
@@ -26,7 +26,9 @@ class SpanProcessor(ReaderProcessor):
         size = self.max_seq_len - frame.length
         ranges, answer = cut(len(document.ids), size, self.overlap), None
         if not is_unanswerable(example):
-            span = exact_span(example)
+            # The word "no" somewhere in the text is not the answer to a yes-or-no question.
+            is_verdict = example["answers"][0].get("start") is None and kind_of(target_of(example)) in ("yes", "no")
+            span = None if is_verdict else exact_span(example)
             answer = document.tokens_of(*span) if span else None
             if not answer or len(answer) > size:
                 return []

@@ -73,8 +73,6 @@ def test_bad_offsets_are_counted(corpus_folder, caplog, path, counts):
     assert all(f": {count} (in " in caplog.text for count in counts)
 
 
-def test_the_newsqa_table_that_is_cut_short_loads_once_its_quote_is_closed(corpus_folder, write):
-    path = corpus_folder / "formats/newsqa/combined-newsqa-data-v1.csv"
-    with pytest.raises(ValueError, match="cut short"):
-        load_corpus(path)
-    assert load_corpus(write("a.csv", path.read_bytes() + b'"'))["answers"] == [[{"text": "19", "start": 294}]]
+def test_the_newsqa_table_that_is_cut_short_loads_and_says_so(corpus_folder, caplog):
+    examples = load_corpus(corpus_folder / "formats/newsqa/combined-newsqa-data-v1.csv")
+    assert examples["answers"] == [[{"text": "19", "start": 294}]] and "cut short" in caplog.text

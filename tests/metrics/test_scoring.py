@@ -180,7 +180,7 @@ def test_without_spacy_the_extra_is_named_and_item_scores_work(monkeypatch):
     tokens.library.cache_clear()
     tokens._spacy_tokenizer.cache_clear()
     assert item_scores(labelled("marco", ["oak"]), answers("oak"))["f1"] == [1]
-    with pytest.raises(ImportError, match=r"needs spacy: pip install 'hf_mrc\[metrics\]'"):
+    with pytest.raises(ImportError, match=r"needs spacy: install hf_mrc with the extra `metrics`"):
         score(labelled("marco", ["oak"]), answers("oak"))
 
 

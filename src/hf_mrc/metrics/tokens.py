@@ -26,7 +26,7 @@ def library(name: str) -> ModuleType:
         try:
             return importlib.import_module(name)
         except ModuleNotFoundError as error:
-            raise ImportError(f"This metric needs {error.name}: pip install 'hf_mrc[metrics]'") from None
+            raise ImportError(f"This metric needs {error.name}: install hf_mrc with the extra `metrics`.") from None
 
 
 def treebank_words(text: str) -> list[str]:

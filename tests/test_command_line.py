@@ -1,0 +1,92 @@
+import io
+import json
+
+import datasets
+import pytest
+
+import tiny
+from hf_mrc import commands
+from hf_mrc.cli import main
+
+TEXT = "Fog is common. The keeper is called Odile.\x1b[2J [bold]"
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words):
+        main([str(word) for word in words])
+        return capsys.readouterr().out
+
+    return run
+
+
+@pytest.fixture
+def oracle(monkeypatch):
+    reader = tiny.oracle("wordpiece", TEXT, "Odile")
+    monkeypatch.setattr(commands.transformers, "pipeline", lambda *_, **__: reader)
+    return reader
+
+
+def test_from_a_csv_to_a_score(run, checkpoints, tmp_path):
+    rows = [f"{each['question']};{each['context']};{each['answers'][0]['text']}" for each in tiny.EXAMPLES[:4]]
+    (tmp_path / "mine.csv").write_text("\n".join(["Frage;Context;Answer", *rows]))
+    data = ["mine.csv", "--columns", "question=Frage"]
+    recipe = ["span-squad2", "--model", checkpoints / "encoder", "--max_steps", 40, "--learning_rate", "5e-3"]
+    summary = run("train", *recipe, "--eval_file", "mine.csv", "--train_file", *data)
+    assert "who is the keeper?  odile" in summary and "step " not in summary
+
+    model = ["--model", "runs/span-squad2"]
+    direct = json.loads(run("evaluate", *model, "--data", *data))
+    assert direct["f1"] == 100 and "calibration_error" in direct and "f1_interval" in direct
+    assert run("predict", *model, "--output", "answers.jsonl", "--data", *data) == ""
+    assert json.loads(run("evaluate", "--predictions", "answers.jsonl", "--data", *data)) == direct
+    official = json.loads(run("predict", *model, "--layout", "official", "--data", *data))
+    assert list(official.values()) == ["odile", "blue", "the old barge", "green"]
+
+
+def test_convert_writes_parquet_that_datasets_reads(run, tmp_path):
+    run("convert", "--data", tiny.write_jsonl(tmp_path / "in.jsonl", tiny.EXAMPLES), "--output", "out.parquet")
+    assert datasets.Dataset.from_parquet("out.parquet")["answers"][:] == [each["answers"] for each in tiny.EXAMPLES]
+
+
+def test_ask_marks_the_evidence_in_the_right_file_and_keeps_text_as_text(run, oracle, tmp_path):
+    (tmp_path / "a.txt").write_text("Tickets are sold on board.")
+    (tmp_path / "b.txt").write_text("\ufeff" + TEXT)
+    output = run("ask", "Who?", "--context", "a.txt", "b.txt")
+    assert output == "Odile  (1.00)\n  b.txt: Fog is common. The keeper is called [Odile]. [2J [bold]\n"
+
+
+def test_ask_reads_the_text_from_standard_input(run, oracle, tmp_path, monkeypatch):
+    (tmp_path / "piped").write_text(TEXT)
+    with (tmp_path / "piped").open() as piped:
+        monkeypatch.setattr("sys.stdin", piped)
+        assert run("ask", "Who?").startswith("Odile")
+
+
+def test_a_conversation_carries_its_history(run, oracle, tmp_path, monkeypatch):
+    (tmp_path / "a.txt").write_text(TEXT)
+    monkeypatch.setattr("sys.stdin", io.StringIO("Who?\n\nWho?\n"))
+    assert run("ask", "--context", "a.txt").count("[Odile]") == 2
+    first, second = oracle.model.shapes
+    assert second[1] > first[1]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("train quickstrat", "neither a file nor a shipped recipe"),
+        ("train quickstart --epochs 2", "no setting 'epochs'"),
+        ("ask Who? --context missing.txt", "missing.txt"),
+        ("ask --context -", "cannot hold both"),
+        ("ask Who? --context data.jsonl --model ./no/such/model", "no/such/model"),
+        ("evaluate --data missing.json --predictions p.json", "missing.json"),
+        ("convert --data data.jsonl --output data.jsonl", "is the input"),
+    ],
+)
+def test_a_mistake_gets_one_line(run, tmp_path, words, message):
+    tiny.write_jsonl(tmp_path / "data.jsonl", tiny.EXAMPLES)
+    with pytest.raises(SystemExit, match=message) as stop:
+        run(*words.split())
+    assert "\n" not in stop.value.code
