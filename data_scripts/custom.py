@@ -51,6 +51,7 @@ class Custom(CorpusBuilder):
             "question": "" if source.memo["documents"] else _required(cells, "question").strip(),
             "answers": answers,
             "options": read_options(cells.get("options")),
+            "rationale": rationale if isinstance(rationale := record.get("rationale"), dict) else None,
             "history": read_history(cells.get("history")),
             "domain": as_text(cells.get("domain"), "domain").strip() or None,
             "repair": "empty answers read as unlabelled" if lists and answers is None else None,

@@ -34,9 +34,13 @@ class DataError(ValueError):
     """Unreadable input. The message has the file, the record and the cause."""
 
 
-def wrong_split(name: object, asked: str | None, held: Iterable[str]) -> DataError:
+class SplitError(DataError):
+    """The source holds several splits, or not the one asked for."""
+
+
+def wrong_split(name: object, asked: str | None, held: Iterable[str]) -> SplitError:
     problem = f"there is no {asked} split" if asked else "there are several splits"
-    return DataError(f"{name}: {problem}; choose among {', '.join(sorted(held))}")
+    return SplitError(f"{name}: {problem}; choose among {', '.join(sorted(held))}")
 
 
 class Source:

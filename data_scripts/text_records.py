@@ -23,7 +23,7 @@ def table_records(text: TextIO, columns: Mapping[str, str], repairs: Repairs) ->
     line, names = skipped + 1, list[str]()
 
     def closing_quote() -> Iterator[str]:
-        # Samples of NewsQA's table are cut by line, so they end inside a story. Any other open quote may be a stray one.
+        # Samples of NewsQA's table are cut by line, so they end inside a story. Elsewhere the quote may be a stray.
         if skipped + rows.line_num >= line and "answer_char_ranges" in names:
             repairs.note("the file is cut short, and its last story is read as far as it goes", f"line {line}")
             yield '"'

@@ -66,6 +66,8 @@ class ForMultiTaskGenerativeQA(PreTrainedModel, GenerationMixin):
                 max_new_tokens=42, eos_token_id=config.eos_token_id, pad_token_id=config.pad_token_id
             )
         self.post_init()
+        # FSDP must keep the embeddings with the LM head that shares their weights.
+        self._no_split_modules = {type(self.backbone.encoder.layer[0]).__name__}
 
     @classmethod
     def from_encoder(cls, encoder: str, lm_head_from: str | None = None, **settings: Any) -> "ForMultiTaskGenerativeQA":
@@ -176,7 +178,7 @@ class ForMultiTaskGenerativeQA(PreTrainedModel, GenerationMixin):
             from_passage_on, config.passage_segment, config.question_segment
         )
         # The mask is additive because eager attention would add a boolean one, and so see the future.
-        bias = torch.zeros((), dtype=self.dtype, device=ids.device)
+        bias = torch.zeros((), dtype=self.get_input_embeddings().weight.dtype, device=ids.device)
         if self.relative_bias is not None:
             distance = positions[:, None, :] - positions[:, new, None]
             buckets = relative_buckets(distance, config.relative_position_buckets, config.max_relative_position)

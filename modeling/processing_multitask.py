@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
-from transformers import DynamicCache, PreTrainedModel
+from transformers import DynamicCache, PreTrainedModel, PreTrainedTokenizerBase
 
 from .generation import generate_answers, interpret
 from .labels import (
@@ -129,7 +129,7 @@ class MultiTaskGenerativeQAProcessor(GenerativeProcessor):
                 model, self.tokenizer, self.num_beams, **sources, cache=output.cache, max_new_tokens=self.max_answer_len
             )
             for row, beams in zip(rows, answers, strict=True):
-                drafts[row].add_generated(beams)
+                drafts[row].add_generated(beams, self.tokenizer)
         return [draft.reading() for draft in drafts]
 
     def _spans(self, output: Any, row: int, window: Window) -> WindowReading | None:
@@ -163,9 +163,9 @@ class _Draft:
     def needs_generator(self) -> bool:
         return self.unclaimed > max((candidate.probability for candidate in self.candidates), default=0)
 
-    def add_generated(self, beams: list[tuple[str, float]]) -> None:
+    def add_generated(self, beams: list[tuple[str, float]], tokenizer: PreTrainedTokenizerBase) -> None:
         for text, probability in beams:
-            answer, kind, place = interpret(text, self.window, near=self._evidence(text)[0])
+            answer, kind, place = interpret(text, self.window, tokenizer, near=self._evidence(text)[0])
             if kind == "none":
                 self.no_answer += self.unclaimed * probability
             else:
@@ -174,7 +174,10 @@ class _Draft:
                 )
 
     def reading(self) -> WindowReading:
-        best = max((candidate.probability for candidate in self.candidates), default=0.0)
+        if not self.candidates:  # The generator gave no answer, and a caller may forbid abstaining.
+            start, end = self._evidence("")
+            self.candidates.append(Candidate(0.0, self.window.document.text[start:end], start, end, "span"))
+        best = max(candidate.probability for candidate in self.candidates)
         return WindowReading(
             self.candidates, self.no_answer, self.spans.log_weight if self.spans else math.log(best + 1e-30)
         )

@@ -80,7 +80,7 @@ class ReaderProcessor(ProcessorMixin):
         handle_impossible_answer: bool | None = None,
         **settings: Any,
     ) -> list[Any]:
-        """For each example a result, or a list of `top_k` when that is above 1. `settings` override this processor's."""
+        """For each example a result, or a list of `top_k` when that is above 1. `settings` override the saved ones."""
         return list(self.stream(model, examples, top_k, handle_impossible_answer, **settings))
 
     def stream(
@@ -243,7 +243,7 @@ def _groups(examples: Iterable[Example]) -> Iterator[list[Example]]:
     group: list[Example] = []
     characters = 0
     for index, example in enumerate(examples):
-        characters += _checked_length(example, example.get("id", index))
+        characters += checked_length(example, index)
         group.append(example)
         if len(group) == _GROUP_EXAMPLES or characters >= _GROUP_CHARACTERS:
             yield group
@@ -252,8 +252,9 @@ def _groups(examples: Iterable[Example]) -> Iterator[list[Example]]:
         yield group
 
 
-def _checked_length(example: Example, name: object) -> int:
-    question = example.get("question")
+def checked_length(example: Example, index: int = 0) -> int:
+    """The characters in an example that can be read. Any other example is an error."""
+    name, question = example.get("id", index), example.get("question")
     if not isinstance(question, str) or not question.strip():
         raise ValueError(f"Item {name} needs a question, as a string that is not empty.")
     if example.get("options"):

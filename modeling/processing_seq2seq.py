@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from transformers import PreTrainedModel
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from .generation import generate_answers, interpret
 from .labels import Example, best_sentence, is_unanswerable, kind_of
@@ -79,7 +79,7 @@ class Seq2SeqProcessor(GenerativeProcessor):
             )
             for row, beams in zip(rows, others, strict=True):
                 answers[row] += [beam for beam in beams if kind_of(beam[0]) != "none"]
-        return [_reading(*each) for each in zip(windows, examples, answers, strict=True)]
+        return [_reading(*each, self.tokenizer) for each in zip(windows, examples, answers, strict=True)]
 
 
 def _cut(encoding: Any, length: int) -> Any:
@@ -87,11 +87,13 @@ def _cut(encoding: Any, length: int) -> Any:
     return encoding
 
 
-def _reading(window: Window, example: Example, beams: list[tuple[str, float]]) -> WindowReading:
+def _reading(
+    window: Window, example: Example, beams: list[tuple[str, float]], tokenizer: PreTrainedTokenizerBase
+) -> WindowReading:
     candidates, no_answer = [], 0.0
     for text, probability in beams:
         sentence = best_sentence(window.document.text, f"{example['question']} {text}", window.characters)
-        answer, kind, place = interpret(text, window, near=sum(sentence) // 2)
+        answer, kind, place = interpret(text, window, tokenizer, near=sum(sentence) // 2)
         if kind == "none":
             no_answer += probability
         else:

@@ -17,7 +17,7 @@ def read_spans(
     max_tokens: int,
     whole_words: bool = True,
 ) -> WindowReading:
-    """A softmax over the window's spans and no answer. The window's weight is the odds that it has a span."""
+    """A softmax over the window's spans and no answer. The window's weight is its spans' part of the normaliser."""
     start_edges, end_edges = (
         edges[window.tokens.start : window.tokens.stop] for edges in window.document.edges(whole_words)
     )
@@ -28,22 +28,22 @@ def read_spans(
     first, last = np.nonzero((starts[:, None] < ends) & (end_tokens < start_tokens[:, None] + max_tokens))
     if not len(first):
         return WindowReading([], 1.0, -np.inf)
-    log_odds = start_scores[first] + end_scores[last] - start_logits[null_position] - end_logits[null_position]
-    peak = log_odds.max()
-    log_weight = peak + np.log(np.exp(log_odds - peak).sum())
-    log_total = np.logaddexp(0, log_weight)
-    kept = min(SPANS_PER_WINDOW, len(log_odds))
-    best = np.argpartition(-log_odds, kept - 1)[:kept]
-    best = best[np.lexsort((best, -log_odds[best]))]
+    scores, null_score = start_scores[first] + end_scores[last], start_logits[null_position] + end_logits[null_position]
+    # Logits rank windows better than probabilities do, and better than their margin over no answer.
+    log_weight = scores.max() + np.log(np.exp(scores - scores.max()).sum())
+    log_total = np.logaddexp(null_score, log_weight)
+    kept = min(SPANS_PER_WINDOW, len(scores))
+    best = np.argpartition(-scores, kept - 1)[:kept]
+    best = best[np.lexsort((best, -scores[best]))]
     spans = zip(
-        np.exp(log_odds[best] - log_total).tolist(),
+        np.exp(scores[best] - log_total).tolist(),
         starts[first[best]].tolist(),
         ends[last[best]].tolist(),
         strict=True,
     )
     text = window.document.text
     candidates = [Candidate(probability, text[start:end], start, end, "span") for probability, start, end in spans]
-    return WindowReading(candidates, float(np.exp(-log_total)), float(log_weight))
+    return WindowReading(candidates, float(np.exp(null_score - log_total)), float(log_weight))
 
 
 def _pool(edges: np.ndarray, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

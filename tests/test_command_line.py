@@ -68,7 +68,7 @@ def test_ask_reads_the_text_from_standard_input(run, oracle, tmp_path, monkeypat
 def test_a_conversation_carries_its_history(run, oracle, tmp_path, monkeypatch):
     (tmp_path / "a.txt").write_text(TEXT)
     monkeypatch.setattr("sys.stdin", io.StringIO("Who?\n\nWho?\n"))
-    assert run("ask", "--context", "a.txt").count("[Odile]") == 2
+    assert run("ask", "--context", "a.txt", "--max_answer_len", 5).count("[Odile]") == 2
     first, second = oracle.model.shapes
     assert second[1] > first[1]
 

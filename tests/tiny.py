@@ -17,7 +17,26 @@ from transformers.modeling_outputs import QuestionAnsweringModelOutput
 import hf_mrc
 from hf_mrc.families import processor_for, saved_form
 
-WORDS = ["the", "a", "is", "was", "it", "she", "he", "who", "what", "where", "did", "does", "colour", "barge", "left", "early", "lock", "keeper", "keeps", "called", "odile", "tomas", "mirela", "skiff", "bought", "painted", "blue", "green", "sold", "never", "yes", "no", "unknown", "unanswerable", "in", "at", "of", "old", "hull", "steers", "buoy"]
+WORDS = [
+    *("the", "a", "is", "was", "it", "she", "he", "who", "what", "where", "did", "does", "colour", "barge", "left"),
+    *("early", "lock", "keeper", "keeps", "called", "odile", "tomas", "mirela", "skiff", "bought", "painted", "blue"),
+    *(
+        "green",
+        "sold",
+        "never",
+        "yes",
+        "no",
+        "unknown",
+        "unanswerable",
+        "in",
+        "at",
+        "of",
+        "old",
+        "hull",
+        "steers",
+        "buoy",
+    ),
+]
 CHARACTERS = string.ascii_letters + string.digits + string.punctuation + "这座灯塔建于年位青岛港的东侧哪里，。？"
 TOKENIZER_KINDS = ("wordpiece", "bpe", "sentencepiece")
 ENCODER_TOKENIZERS = {"bert": "wordpiece", "electra": "wordpiece", "roberta": "bpe", "xlm-roberta": "sentencepiece"}

@@ -20,7 +20,7 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {message}\n")
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser() -> tuple[argparse.ArgumentParser, dict[str, _Parser]]:
     parser = _Parser(prog="hf-mrc", description="Train, run and score readers that answer questions about a text.")
     commands = parser.add_subparsers(dest="command", required=True)
 
@@ -63,11 +63,30 @@ def _parser() -> argparse.ArgumentParser:
         loading.add_argument("--split", help="train, validation or test, where the data holds several")
         loading.add_argument("--corpus", help="read the data as this corpus, with its metric")
         loading.add_argument("--columns", nargs="+", default=[], metavar="FIELD=NAME", help="such as question=Frage")
-    return parser
+    return parser, commands.choices
+
+
+def _parse(words: list[str]) -> tuple[argparse.Namespace, list[str]]:
+    """The command's own arguments, and the settings. argparse alone would take a setting's value for the question."""
+    parser, commands = _parser()
+    if not words or words[0] not in commands:
+        parser.parse_args(words)
+    own: list[str] = []
+    settings: list[str] = []
+    values_left = 0
+    for word in words:
+        if word.startswith("--"):
+            is_setting = word.partition("=")[0] not in commands[words[0]]._option_string_actions
+            # A run's settings take lists, once the recipe is named. A reader's take one value.
+            values_left = is_setting * (len(words) if own[0] == "train" and own[1:] else "=" not in word)
+        elif is_setting := values_left > 0:
+            values_left -= 1
+        (settings if is_setting else own).append(word)
+    return parser.parse_args(own), settings
 
 
 def main(words: Sequence[str] | None = None) -> None:
-    arguments, others = _parser().parse_known_args(words)
+    arguments, others = _parse(list(sys.argv[1:] if words is None else words))
     logging.basicConfig(format="%(message)s")
     try:
         getattr(import_module(".commands", __package__), arguments.command)(arguments, parse_flags(others))

@@ -57,7 +57,7 @@ def predict(arguments: Namespace, flags: dict[str, Any]) -> None:
 
 def evaluate(arguments: Namespace, flags: dict[str, Any]) -> None:
     from .features import examples_of
-    from .metrics import score
+    from .metrics.scoring import check_scorable, score
     from .prediction_files import read_predictions
 
     examples = examples_of(_corpus(arguments))
@@ -66,9 +66,7 @@ def evaluate(arguments: Namespace, flags: dict[str, Any]) -> None:
         divide(flags, {})
         predictions = read_predictions(arguments.predictions, examples)
     else:
-        score(
-            examples[:1], [{"answer": "", "passage_scores": [0.0] * len(examples[0].get("passages") or [])}]
-        )  # Fail early.
+        check_scorable(examples)
         reader, options = _reader(arguments, flags)
         predictions = [result for _, result in _answered(reader, examples, options | {"top_k": 1})]
         if "no_answer_probability" not in predictions[0] and any(example.get("answers") == [] for example in examples):

@@ -1,6 +1,8 @@
 """The model families, and loading a checkpoint as the one it belongs to."""
 
+import json
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError
@@ -15,6 +17,7 @@ from transformers import (
     PreTrainedModel,
     PreTrainedTokenizerBase,
 )
+from transformers.utils import find_adapter_config_file
 
 from .modeling.modeling_multitask import ForMultiTaskGenerativeQA
 from .modeling.processing_multitask import MultiTaskGenerativeQAProcessor
@@ -80,6 +83,18 @@ def family_of_model(model: PreTrainedModel) -> Family:
     return family
 
 
+def load_config(name: str, **options: Any) -> PreTrainedConfig:
+    """The checkpoint's config, or for an adapter that of its base."""
+    location = {
+        key: options[key]
+        for key in options.keys() & {"cache_dir", "local_files_only", "revision", "subfolder", "token"}
+    }
+    if adapter := find_adapter_config_file(name, **location):
+        name = json.loads(Path(adapter).read_bytes())["base_model_name_or_path"]
+        location.pop("revision", None)
+    return AutoConfig.from_pretrained(name, **location, trust_remote_code=options.get("trust_remote_code", False))
+
+
 def load_model(name: str, family: Family, new_heads: bool = False, **options: Any) -> PreTrainedModel:
     """The checkpoint's model. Weights that it lacks are an error, except a head that is about to be trained."""
     try:
@@ -88,16 +103,22 @@ def load_model(name: str, family: Family, new_heads: bool = False, **options: An
     except (SafetensorError, RuntimeError) as error:
         raise ValueError(f"The weights of {name} are damaged or do not fit its config: {error}") from error
     saved_settings(model.config)
-    body = "" if model.base_model is model else f"{model.base_model_prefix}."
-    missing = sorted(key for key in report["missing_keys"] if not new_heads or key.startswith(body))
-    if any(key.startswith(body) for key in missing):
-        raise ValueError(f"{name} is incomplete: it lacks {len(missing)} weights, such as {missing[0]}.")
-    if missing:
+    missing = sorted(report["missing_keys"])
+    if body := [key for key in missing if not is_head(model, key)]:
+        raise ValueError(f"{name} is incomplete: it lacks {len(body)} weights, such as {body[0]}.")
+    if missing and not new_heads:
         raise ValueError(
             f"{name} has no trained head for answering (it lacks {missing[0]}). "
             f"Train it with `hf-mrc train`, or use a reader such as {DEFAULT_READER}."
         )
     return model
+
+
+def is_head(model: PreTrainedModel, name: str) -> bool:
+    """Whether a module or parameter lies outside the model's pretrained body."""
+    if model.base_model is model:  # T5 keeps its encoder and decoder beside its head.
+        return name.startswith("qa_outputs")
+    return name.split(".")[0] != model.base_model_prefix
 
 
 def load_tokenizer(name: str) -> PreTrainedTokenizerBase:

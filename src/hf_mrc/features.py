@@ -24,9 +24,21 @@ _GROUPS_SORTED_TOGETHER = 50
 def as_corpus(data: Any) -> Dataset:
     """Anything that `load_corpus` reads, or a list of example dicts, as a dataset in the one schema."""
     if isinstance(data, list) and data and isinstance(data[0], dict):
-        data = Dataset.from_list(data)
+        names = dict.fromkeys(name for example in data for name in example)  # `from_list` sees the first row's alone.
+        data = Dataset.from_dict({name: [example.get(name) for example in data] for name in names})
     corpus = load_corpus(data)
     return corpus if isinstance(corpus, Dataset) else Dataset.from_list(list(corpus), features=FEATURES)
+
+
+def labelled(corpus: Dataset) -> Dataset:
+    """The examples that have a label, be it "no answer"."""
+    has_label = corpus.with_format("arrow")["answers"].is_valid().to_numpy(zero_copy_only=False)
+    if has_label.all():
+        return corpus
+    if not has_label.any():
+        raise ValueError("No example has an answer to learn from. Name the column that holds them with `columns`.")
+    logger.warning("Left out %d of %d examples that have no label.", (~has_label).sum(), len(corpus))
+    return corpus.select(np.flatnonzero(has_label), keep_in_memory=True)
 
 
 def chunks_of(corpus: Dataset) -> Iterator[list[Example]]:
@@ -46,7 +58,9 @@ def hold_out(corpus: Dataset, share: float, most: int, seed: int) -> tuple[Datas
     _, passage_of, sizes = np.unique(keys, return_inverse=True, return_counts=True)
     order = np.random.default_rng(seed).permutation(len(sizes))
     wanted = min(share * len(corpus), most)
-    count = min(np.searchsorted(sizes[order].cumsum(), wanted) + 1, len(sizes) - 1) if wanted else 0
+    # A passage with very many questions would take much of the training data with it.
+    order = order[sizes[order] <= min(max(2 * wanted, 20), len(corpus) / 2)]
+    count = np.searchsorted(sizes[order].cumsum(), wanted) + 1 if wanted else 0
     held = np.isin(passage_of, order[:count])
     rest, held_out = (corpus.select(np.flatnonzero(rows), keep_in_memory=True) for rows in (~held, held))
     return rest, held_out

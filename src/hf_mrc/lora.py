@@ -5,22 +5,22 @@ from typing import Any
 from torch import nn
 from transformers import PreTrainedModel
 
+from .families import is_head
+
 
 def with_adapters(model: PreTrainedModel, rank: int, alpha: int | None = None) -> Any:
     try:
         from peft import LoraConfig, get_peft_model
     except ImportError as error:
         raise ImportError("LoRA needs peft: install hf_mrc with the extra `lora`.") from error
-    body = set(model.base_model.modules())
     # The output embeddings are tied to the input ones, and merging a trained copy would part them.
     tied = model.get_output_embeddings()
-    layers = [
-        name for name, module in model.named_modules() if isinstance(module, nn.Linear) and module in body - {tied}
-    ]
+    modules = {name: module for name, module in model.named_modules() if module is not tied}
+    layers = [name for name, module in modules.items() if isinstance(module, nn.Linear) and not is_head(model, name)]
     heads = [
         name
-        for name, child in model.named_children()
-        if child not in body and child is not tied and [*child.parameters()]
+        for name, module in modules.items()
+        if name.isidentifier() and is_head(model, name) and [*module.parameters()]
     ]
     if not layers:
         raise ValueError(f"A {type(model).__name__} has no linear layers for LoRA to adapt.")

@@ -6,18 +6,18 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import Pipeline, PreTrainedConfig, PreTrainedModel, pipelines
+from transformers import Pipeline, PreTrainedModel, pipelines
 
-from .families import DEFAULT_READER, family_of, load_model, processor_for, saved_form
+from .families import DEFAULT_READER, family_of, family_of_model, load_config, load_model, processor_for, saved_form
 from .modeling.labels import Example
 from .modeling.processing_reader import ReaderProcessor
-from .precision import dtype_for, inference_copy
+from .precision import Runner, dtype_for
 
 TASK = "question-answering"
 _INPUTS = ("question", "context", "passages", "history", "options")
 _CALL_OPTIONS = ("top_k", "handle_impossible_answer", "details")
 # They steered the loading and padding of the transformers 4 pipeline, and change no result.
-_IGNORED_OPTIONS = ("padding", "num_workers", "local_files_only", "torch_dtype")
+_IGNORED_OPTIONS = ("framework", "padding", "num_workers", "local_files_only", "torch_dtype")
 
 
 class QuestionAnsweringPipeline(Pipeline):
@@ -38,24 +38,19 @@ class QuestionAnsweringPipeline(Pipeline):
         self._options = {} if batch_size is None else {"batch_size": batch_size}
         super().__init__(model, **kwargs)
         self._options |= self._forward_params
-        if not hasattr(self.processor, "read_windows"):
+        # By name, so that a checkpoint's own copy of the class counts too.
+        if family_of_model(model).processor_class.__name__ not in [
+            each.__name__ for each in type(self.processor).__mro__
+        ]:
             self.processor: ReaderProcessor = processor_for(model, self.tokenizer)
         self.tokenizer = self.processor.tokenizer
         self.processor.configured(**{name: value for name, value in self._options.items() if name not in _CALL_OPTIONS})
 
         is_ours = vars(model).pop("_loaded_for_pipeline", False)
+        is_chosen = dtype != "auto" or (not is_ours and model.dtype != torch.float32)
+        keeps_type = (precision == "auto" and is_chosen) or getattr(model, "is_quantized", False)
         wanted = dtype_for(precision, self.device)
-        if (precision == "auto" and dtype != "auto") or getattr(model, "is_quantized", False):
-            wanted = model.dtype
-        self._loaded = self._fast = model
-        self._autocast = None
-        if wanted != model.dtype and is_ours and not getattr(model, "hf_device_map", None):
-            self._fast = inference_copy(model, wanted)
-        elif wanted != model.dtype and model.dtype == torch.float32:
-            # The caller may go on training this model, and a copy would fall behind.
-            self._autocast = wanted
-        elif wanted != model.dtype and precision != "auto":
-            raise ValueError(f"The model given is in {model.dtype}. Convert it yourself to run it in {precision}.")
+        self._runner = Runner(model, model.dtype if keeps_type else wanted, is_private=is_ours)
 
     def __call__(self, *inputs: Any, **kwargs: Any) -> Any:
         """One question gives a result, a list gives a list, and a dataset or generator gives an iterator.
@@ -73,11 +68,11 @@ class QuestionAnsweringPipeline(Pipeline):
         return list(results) if isinstance(examples, list) else results
 
     def _stream(self, examples: Iterable[Example], options: dict[str, Any]) -> Iterator[Any]:
-        model = self._fast if self.model is self._loaded else self.model
+        model, in_precision = self._runner.choose(self.model)
         results = self.processor.stream(model, examples, **options)
         while True:
             # Entered for each result, so that the caller's own code between results runs outside it.
-            with torch.autocast(self.device.type, self._autocast, enabled=self._autocast is not None):
+            with in_precision():
                 result = next(results, None)
             if result is None:
                 return
@@ -159,10 +154,10 @@ class _AnyReader:
     """Loads the class that fits a checkpoint. Given several classes, `pipeline` takes the first that loads at all."""
 
     @classmethod
-    def from_pretrained(cls, name: str, config: PreTrainedConfig, **options: Any) -> PreTrainedModel:
+    def from_pretrained(cls, name: str, **options: Any) -> PreTrainedModel:
         options.pop("_from_pipeline", None)
         try:
-            model = load_model(name, family_of(config), config=config, **options)
+            model = load_model(name, family_of(load_config(name, **options)), **options)
         except (OSError, ValueError) as error:
             # `pipeline` swallows those two, and goes on to load the checkpoint with a random head.
             raise LookupError(str(error)) from error

@@ -1,6 +1,8 @@
 """Choosing a number type that the hardware accelerates, and running a model in it."""
 
 import copy
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 from torch import nn
@@ -26,8 +28,36 @@ def dtype_for(precision: str, device: torch.device) -> torch.dtype:
     return getattr(torch, precision)
 
 
-def inference_copy(model: PreTrainedModel, dtype: torch.dtype) -> PreTrainedModel:
-    """A copy of `model` that computes in `dtype`. The original keeps its weights as they are, for saving."""
+class Runner:
+    """Runs a model in a number type without altering it: under autocast, or faster, as a converted copy.
+
+    A copy falls behind if the model changes, so only a model that the caller never held gets one by choice.
+    """
+
+    def __init__(self, model: PreTrainedModel, dtype: torch.dtype, is_private: bool) -> None:
+        self.dtype, self.state = dtype, _state(model)
+        can_autocast = model.dtype == torch.float32
+        wants_copy = not can_autocast or (is_private and model.device.type == "cpu")
+        self.copy = _inference_copy(model, dtype) if dtype != model.dtype and wants_copy else None
+
+    def choose(self, model: PreTrainedModel) -> tuple[PreTrainedModel, Callable[[], AbstractContextManager]]:
+        """What to run for `model` as it is now, and in what context."""
+        if self.copy is not None and _state(model) != self.state:
+            self.copy = None
+        if self.copy is None and model.dtype == torch.float32 != self.dtype:
+            return model, lambda: torch.autocast(model.device.type, self.dtype)
+        return (model if self.copy is None else self.copy), nullcontext
+
+
+def _state(model: PreTrainedModel) -> list[object]:
+    """It changes when the model is trained, moved, or given other weights or an adapter."""
+    return [
+        model.training,
+        *((weight.data_ptr(), weight._version, weight.grad is None) for weight in model.parameters()),
+    ]
+
+
+def _inference_copy(model: PreTrainedModel, dtype: torch.dtype) -> PreTrainedModel:
     heads = [module for module in model.modules() if type(module) is nn.Linear and module.out_features <= _HEAD_OUTPUTS]
     exact = {id(weight) for head in heads for weight in head.parameters()}
     converted = {

@@ -2,23 +2,36 @@
 
 import json
 import shutil
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from datasets import Dataset
-from transformers import AutoConfig, PreTrainedConfig, PreTrainedModel, Seq2SeqTrainingArguments, set_seed
+from transformers import PreTrainedModel, Seq2SeqTrainingArguments, set_seed
 from transformers.trainer_callback import PrinterCallback, ProgressCallback
 
 from .checkpoints import checkpoint_folders, last_whole_checkpoint
 from .corpora import load_corpus
-from .families import FAMILIES, Family, family_of, family_of_model, load_model, load_tokenizer, processor_for
-from .features import examples_of, hold_out
+from .data_scripts.source import SplitError
+from .families import (
+    FAMILIES,
+    Family,
+    family_of,
+    family_of_model,
+    load_config,
+    load_model,
+    load_tokenizer,
+    processor_for,
+)
+from .features import examples_of, hold_out, labelled
 from .lora import with_adapters
+from .metrics.scoring import check_scorable, metric_of
 from .modeling.labels import Example
-from .modeling.processing_reader import ReaderProcessor
+from .modeling.processing_reader import ReaderProcessor, checked_length
 from .precision import accelerates_bfloat16
 from .progress import Progress
 from .recipes import Recipe, divide, setting_types
@@ -42,6 +55,9 @@ def train(settings: Mapping[str, Any]) -> Run:
     output_dir = Path(args.output_dir)
     resume = _resume_point(args, recipe.overwrite)
     train_data, eval_data, eval_name = _corpora(recipe, args.seed)
+    if eval_examples := examples_of(eval_data):
+        check_scorable(eval_examples)
+        checked_length(eval_examples[0])
     set_seed(args.seed)
     model, processor = _start(recipe, family, model_settings)
     if recipe.lora_rank:
@@ -50,7 +66,7 @@ def train(settings: Mapping[str, Any]) -> Run:
         model,
         args,
         train_dataset=train_data,
-        eval_dataset=eval_data if len(eval_data) else None,
+        eval_dataset=eval_data if eval_examples else None,
         processing_class=processor.configured(**processor_settings),
         calibration_share=recipe.held_out_share,
         learning_rates=recipe.learning_rates,
@@ -61,11 +77,14 @@ def train(settings: Mapping[str, Any]) -> Run:
     if not resume and args.should_save:
         for stale in checkpoint_folders(output_dir):  # They would be mistaken for this run's.
             shutil.rmtree(stale)
+    if args.should_log:
+        sizes = len(train_data) - len(trainer.calibration_examples), len(trainer.calibration_examples), len(eval_data)
+        print("Examples: {:,} to train on, {:,} to calibrate with, {:,} to score.".format(*sizes), file=sys.stderr)
     trainer.train(resume_from_checkpoint=resume)
     if recipe.lora_rank:
         trainer.model = trainer.model.merge_and_unload()
     trainer.save_model(_internal_call=True)  # Saved before anything else can fail, and not yet pushed.
-    if len(eval_data):
+    if eval_examples:
         trainer.evaluate()
     card = {"dataset": eval_name, "finetuned_from": None if Path(str(recipe.model)).exists() else recipe.model}
     trainer.create_model_card(**card)
@@ -73,7 +92,7 @@ def train(settings: Mapping[str, Any]) -> Run:
         (output_dir / "eval_results.json").write_text(json.dumps(trainer.last_metrics, indent=2))
     if args.push_to_hub:
         trainer.push_to_hub(**card)
-    return Run(output_dir, trainer.last_metrics, examples_of(eval_data), trainer.is_world_process_zero())
+    return Run(output_dir, trainer.last_metrics, eval_examples, trainer.is_world_process_zero())
 
 
 def _interpret(settings: Mapping[str, Any]) -> tuple[Recipe, Family, dict, dict, dict]:
@@ -85,7 +104,7 @@ def _interpret(settings: Mapping[str, Any]) -> tuple[Recipe, Family, dict, dict,
         raise ValueError("Name the checkpoint to start from with the setting `model`.")
     if recipe.family and recipe.family not in FAMILIES:
         raise ValueError(f"family must be one of {', '.join(FAMILIES)}, not {recipe.family!r}.")
-    family = FAMILIES[recipe.family] if recipe.family else family_of(AutoConfig.from_pretrained(recipe.model))
+    family = FAMILIES[recipe.family] if recipe.family else family_of(load_config(recipe.model))
     _, arguments, model_settings, processor_settings = divide(settings, own, trainers, *_family_settings(family))
     return recipe, family, arguments, model_settings, processor_settings
 
@@ -126,38 +145,39 @@ def _resume_point(args: Seq2SeqTrainingArguments, overwrite: bool) -> str | None
         return str(last)
     if not overwrite and ((folder / "config.json").exists() or (checkpoint_folders(folder) and not wants_last)):
         raise FileExistsError(
-            f"{folder} holds an earlier run. Choose another --output_dir, continue it with --resume_from_checkpoint true, "
-            "or replace it with --overwrite."
+            f"{folder} holds an earlier run. Choose another --output_dir, "
+            "continue it with --resume_from_checkpoint true, or replace it with --overwrite."
         )
     return None
 
 
 def _corpora(recipe: Recipe, seed: int) -> tuple[Dataset, Dataset, str]:
     """The training data, the evaluation data, and a name for the latter."""
-    options: dict[str, Any] = {"corpus": recipe.corpus, "columns": recipe.columns}
+
+    def load(source: str | list[str], split: str) -> Dataset:
+        read = partial(load_corpus, source, corpus=recipe.corpus, columns=recipe.columns)
+        try:
+            return labelled(read(split if isinstance(source, str) else None))
+        except SplitError:  # Files are read whole, unless they hold several splits.
+            return labelled(read(split))
+
     if not recipe.train_file and not recipe.dataset:
         raise ValueError("Give the training data with --train_file, or a corpus's name with --dataset.")
-    train_data = load_corpus(
-        recipe.train_file or str(recipe.dataset), None if recipe.train_file else "train", **options
-    )
+    train_data = load(recipe.train_file or str(recipe.dataset), "train")
     if recipe.eval_file:
-        return (
-            train_data,
-            load_corpus(recipe.eval_file, **options),
-            ", ".join(Path(each).name for each in recipe.eval_file),
-        )
+        return train_data, load(recipe.eval_file, "validation"), ", ".join(Path(each).name for each in recipe.eval_file)
     if not recipe.train_file:
-        return (
-            train_data,
-            load_corpus(str(recipe.dataset), "validation", **options),
-            f"the validation split of {recipe.dataset}",
-        )
-    return *hold_out(train_data, recipe.held_out_share, MOST_HELD_OUT, seed), "a held-out slice of the training data"
+        return train_data, load(str(recipe.dataset), "validation"), f"the validation split of {recipe.dataset}"
+    train_data, held_out = hold_out(train_data, recipe.held_out_share, MOST_HELD_OUT, seed)
+    # Corpora with different metrics have no joint score, so the first one's serves.
+    metrics = [metric_of([example]) for example in examples_of(held_out)]
+    scored = held_out.select([row for row, metric in enumerate(metrics) if metric is metrics[0]], keep_in_memory=True)
+    return train_data, scored, "a held-out slice of the training data"
 
 
 def _start(recipe: Recipe, family: Family, settings: dict[str, Any]) -> tuple[PreTrainedModel, ReaderProcessor]:
     name = str(recipe.model)
-    config: PreTrainedConfig = AutoConfig.from_pretrained(name)
+    config = load_config(name)
     if family.is_stock or family.owns(config):
         config.update({key: value for key, value in settings.items() if hasattr(config, key)})
         model = load_model(name, family, new_heads=True, config=config, dtype=torch.float32)

@@ -1,6 +1,5 @@
 """One trainer for every family."""
 
-import logging
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,14 +13,12 @@ from transformers.trainer_utils import PredictionOutput, TrainOutput, speed_metr
 
 from .calibration import fit_calibration
 from .families import processor_for, saved_form
-from .features import LengthGroups, TrainingFeatures, as_corpus, examples_of, hold_out
+from .features import LengthGroups, TrainingFeatures, as_corpus, examples_of, hold_out, labelled
 from .metrics import score
 from .model_card import model_card
 from .modeling.labels import Example
-from .modeling.processing_reader import Batch, ReaderProcessor, results_of
+from .modeling.processing_reader import Batch, ReaderProcessor, checked_length, results_of
 from .modeling.readings import Calibration, Reading
-
-logger = logging.getLogger(__name__)
 
 MOST_HELD_OUT = 1000
 FEWEST_TO_CALIBRATE = 20
@@ -71,10 +68,12 @@ class MultiTaskTrainer(Seq2SeqTrainer):
         self._steps_summed = 0
         features = None
         if train_dataset is not None:
-            corpus = as_corpus(train_dataset)
+            corpus = labelled(as_corpus(train_dataset))
             if calibration_share * len(corpus) >= FEWEST_TO_CALIBRATE:
                 corpus, held_out = hold_out(corpus, calibration_share, MOST_HELD_OUT, args.seed)
                 self.calibration_examples = examples_of(held_out)
+            for example in self.calibration_examples:  # Refused now, it costs no finished run.
+                checked_length(example)
             features = TrainingFeatures(corpus, self.processor, args.seed)
         args.remove_unused_columns = False
         args.generation_config = getattr(args, "generation_config", None)
@@ -216,6 +215,16 @@ class MultiTaskTrainer(Seq2SeqTrainer):
                 self.compute_loss(self.model, self._prepare_inputs(batch)) * len(batch["input_ids"]) for batch in loader
             ]
         return float(sum(losses)) / len(features)
+
+    def _save(self, *args: Any, **kwargs: Any) -> None:
+        # FSDP gives the model a class of its own, whose code would be saved in place of the model's.
+        actual = type(self.model)
+        if actual.__name__.startswith("FSDP"):
+            self.model.__class__ = actual.__bases__[-1]
+        try:
+            super()._save(*args, **kwargs)
+        finally:
+            self.model.__class__ = actual
 
     def create_model_card(self, model_name: str | None = None, **metadata: Any) -> None:
         if self.is_world_process_zero():

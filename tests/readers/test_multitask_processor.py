@@ -4,7 +4,7 @@ import torch
 
 import tiny
 from hf_mrc import MultiTaskTrainer
-from hf_mrc.modeling.generation import respell
+from hf_mrc.modeling.generation import UNKNOWN, respell
 from hf_mrc.modeling.labels import KINDS, best_f1_span
 
 STORY = "mirela bought a skiff. she painted it blue. she never sold it."
@@ -99,16 +99,21 @@ def test_pseudo_tokens_are_mostly_masks_and_depend_on_the_seed_alone():
         ("1, 000 kc", "1,000 Kč", True),
         ("cafe zurich", "Café Zürich", True),
         ("about 1, 000 kc, at the cafe", "about 1,000 Kč, at The Café", False),
-        ("zurich \ufffd and", "Zürich 🚤 and", True),
+        (f"zurich {UNKNOWN} and", "Zürich 🚤 and", True),
         ("john ' s boat .", "john's boat.", False),
         ("3. 5 metres", "3.5 metres", True),
     ],
 )
 def test_copied_text_is_spelt_as_in_the_passage(generated, expected, is_whole):
     context = "The mooring cost 1,000 Kč at Café Zürich 🚤 and is 3.5 metres."
-    answer, place = respell(generated, context, (0, len(context)))
+    answer, place = respell(generated, context, (0, len(context)), tiny.tokenizer())
     assert answer == expected
     assert (place is not None and context[slice(*place)] == answer) == is_whole
+
+
+def test_a_tokenizer_that_loses_nothing_is_taken_at_its_word():
+    assert respell("US bán", "Tell us: bàn", (0, 12), tiny.tokenizer("bpe")) == ("US bán", None)
+    assert respell(f"70 K{UNKNOWN}", "It is 70 Kč.", (0, 12), tiny.tokenizer("t5")) == ("70 Kč", (6, 11))
 
 
 @pytest.fixture(scope="module")

@@ -228,3 +228,11 @@ import hf_mrc
 print(state() == before)
 """
     assert tiny.run_python("-c", script, cwd=tmp_path).strip() == "True"
+
+
+def test_changes_to_the_pipelines_model_take_effect(checkpoints):
+    ask = pipeline(TASK, checkpoints / "span", precision="bfloat16", framework="pt")
+    before = ask(PAIR)["score"]
+    with torch.no_grad():
+        ask.model.qa_outputs.weight.zero_()
+    assert ask(PAIR)["score"] < before

@@ -166,7 +166,6 @@ def test_an_uncased_model_keeps_case_and_accents():
 
 def labelled_texts(processor, example):
     """The text that each window's label maps back to; None for no answer."""
-    ((_, frame, document),) = processor.framed_documents([example])
     decode = processor.tokenizer.decode
     return [
         decode(each["input_ids"][each["start_positions"] : each["end_positions"] + 1]).strip().lower()

@@ -88,7 +88,8 @@ from transformers import AutoModel
 torch.manual_seed(99)
 for folder in sys.argv[1:]:
     output = AutoModel.from_pretrained(folder)(torch.tensor([[2, 9, 12, 3]]))
-    print(json.dumps(torch.cat([output[name].flatten() for name in ("logits", "start_logits", "type_logits")]).tolist()))
+    heads = [output[name].flatten() for name in ("logits", "start_logits", "type_logits")]
+    print(json.dumps(torch.cat(heads).tolist()))
 """
 
 
@@ -129,3 +130,23 @@ def test_lora_on_stock_models_ends_in_a_plain_checkpoint(settings, checkpoints, 
 def test_a_models_setting_reaches_its_config(settings):
     model = AutoModel.from_pretrained(runs.train(settings | {"type_weight": 0, "label_smoothing": 0.2}).output_dir)
     assert model.type_head is None and model.config.label_smoothing == 0.2
+
+
+def test_untidy_data_trains_to_the_end(settings, tmp_path, caplog):
+    rows = [
+        f"{each['question']},{each['context']},{each['answers'][0]['text']},train" for each in tiny.many_examples(450)
+    ]
+    lines = ["question,context,answer,split", *rows, "who?,odile,,train", "who?,tomas,tomas,test"]
+    (tmp_path / "mine.csv").write_text("\n".join(lines))
+    files = [str(tmp_path / "mine.csv"), read_recipe("quickstart")["train_file"][0]]
+    folder = runs.train(
+        settings | {"model": settings["model"].replace("multitask", "span"), "train_file": files}
+    ).output_dir
+    assert json.loads((folder / "config.json").read_text())["hf_mrc"]["temperature"] != 1
+    assert "Left out 1 of 638 examples that have no label" in caplog.text
+
+
+@pytest.mark.parametrize("lora_rank", [0, 2])
+def test_a_model_that_keeps_its_head_beside_its_body_becomes_a_span_reader(settings, checkpoints, lora_rank):
+    run = runs.train(settings | {"model": str(checkpoints / "seq2seq"), "family": "span", "lora_rank": lora_rank})
+    assert "qa_outputs.weight" in load_file(run.output_dir / "model.safetensors")

@@ -1,3 +1,4 @@
+import copy
 import json
 import socket
 from pathlib import Path
@@ -190,3 +191,32 @@ def test_the_threshold_moves_to_where_f1_is_best():
     calibration = fit_calibration(examples, readings, abstains=True)
     assert [calibration.rank(each)[0].kind for each in readings[:2]] == ["span", "none"]
     assert Calibration(abstains=True).rank(readings[1])[0].kind == "span"
+
+
+def test_a_passage_with_most_of_the_questions_is_never_held_out():
+    examples = [tiny.example(f"the lock is {n % 3}.", f"what {n}?", str(n % 3)) for n in range(900)]
+    assert len(hold_out(as_corpus(examples), 0.05, most=1000, seed=0)[0]) == 900
+
+
+def test_plain_dicts_keep_the_fields_that_the_first_one_lacks():
+    fields = {"history": [["who?", "mirela"]], "rationale": {"start": 0, "end": 6}}
+    assert as_corpus([tiny.EXAMPLES[0], tiny.EXAMPLES[1] | fields])[1].items() >= fields.items()
+
+
+def test_a_model_sharded_by_fsdp_runs_and_saves_its_own_code(tmp_path):
+    from torch.distributed.fsdp import fully_shard
+
+    model, processor = tiny.multitask()
+    weights, batch = copy.deepcopy(model.state_dict()), processor.collate(processor.featurize(UNEVEN[:1])[0])
+    expected = model(**batch).loss
+    trainer = MultiTaskTrainer(model, tiny.arguments(tmp_path), processing_class=processor)
+    torch.distributed.init_process_group("gloo", store=torch.distributed.HashStore(), rank=0, world_size=1)
+    try:
+        for module in [*(each for each in model.modules() if type(each).__name__ in model._no_split_modules), model]:
+            fully_shard(module)
+        torch.testing.assert_close(model(**batch).loss, expected)
+        trainer._save(str(tmp_path), state_dict=weights)
+    finally:
+        torch.distributed.destroy_process_group()
+    auto_map = json.loads((tmp_path / "config.json").read_text())["auto_map"]
+    assert auto_map["AutoModel"] == "modeling_multitask.ForMultiTaskGenerativeQA"

@@ -67,12 +67,19 @@ def item_scores(
     examples: Iterable[Example], predictions: Sequence[Prediction | None], *, corpus: str | None = None
 ) -> dict[str, list[float]]:
     """Each example's "f1" and "exact_match" in [0, 1], as its corpus defines them."""
-    return reports.overlap_fractions(_items(examples, predictions, corpus))
+    return reports.overlap_fractions(_items(examples, predictions, corpus, may_mix=True))
 
 
 def headline(examples: Iterable[Example], *, corpus: str | None = None) -> str:
     """The key of the main figure in `score`'s result. Higher is better."""
     return metric_of(examples, corpus).headline
+
+
+def check_scorable(examples: Sequence[Example]) -> None:
+    """Raise now, before any long work, what `score` would raise after it."""
+    metric_of(examples)
+    some = [*examples[:100], *(example for example in examples if example.get("answers") is None)]
+    score(some, [{"answer": "", "passage_scores": [0.0] * len(example.get("passages") or [])} for example in some])
 
 
 def metric_of(examples: Iterable[Example], corpus: str | None = None) -> Metric:
@@ -86,13 +93,18 @@ def metric_of(examples: Iterable[Example], corpus: str | None = None) -> Metric:
     return METRICS[names[0]]
 
 
-def _items(examples: Iterable[Example], predictions: Sequence[Prediction | None], corpus: str | None) -> list[Item]:
+def _items(
+    examples: Iterable[Example], predictions: Sequence[Prediction | None], corpus: str | None, may_mix: bool = False
+) -> list[Item]:
     examples = list(examples)
-    metric = metric_of(examples, corpus)
+    shared = None if may_mix and examples else metric_of(examples, corpus)
     if len(predictions) != len(examples):
         raise ValueError(f"{len(predictions)} predictions for {len(examples)} examples; give None for a missing one")
     pairs = zip(examples, predictions, strict=True)
-    return [Item(metric, number, example, prediction or {}) for number, (example, prediction) in enumerate(pairs, 1)]
+    return [
+        Item(shared or metric_of([example], corpus), number, example, prediction or {})
+        for number, (example, prediction) in enumerate(pairs, 1)
+    ]
 
 
 def _reliability(items: Sequence[Item]) -> dict[str, float]:
