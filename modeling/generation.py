@@ -23,7 +23,13 @@ def generate_answers(
 ) -> list[list[tuple[str, float]]]:
     """For each row of `inputs`, the text and probability of each beam, best first."""
     # A checkpoint's own settings for summaries, such as a minimum length, must not shape an answer.
-    search = {"do_sample": False, "min_length": None, "min_new_tokens": 1, "no_repeat_ngram_size": 0, "use_cache": True}
+    search: dict[str, Any] = {
+        "do_sample": False,
+        "min_length": None,
+        "min_new_tokens": 1,
+        "no_repeat_ngram_size": 0,
+        "use_cache": True,
+    }
     if num_beams > 1:
         search |= {"length_penalty": 0.0, "num_return_sequences": num_beams, "output_scores": True}
     output = model.generate(

@@ -54,6 +54,13 @@ class MultiTaskGenerativeQAProcessor(GenerativeProcessor):
             return [self.window_by_overlap(frame, document, example, self.max_seq_len - frame.length)]
         return windows
 
+    def training_windows(
+        self, example: Example, frame: Frame, document: Document
+    ) -> tuple[Window | None, list[Window]]:
+        if self.window == "overlap":
+            return next(iter(self.windows(frame, document, example)), None), []
+        return super().training_windows(example, frame, document)
+
     def featurize(self, examples: Sequence[Example]) -> list[list[Feature]]:
         # The space gives an answer's first word the pieces that it has inside a passage.
         encodings = encode(self.tokenizer, [f" {text}" for text in (NO_ANSWER_WORD, *self.target_texts(examples))])
@@ -61,10 +68,7 @@ class MultiTaskGenerativeQAProcessor(GenerativeProcessor):
         none = {"labels": nothing, "type_labels": KINDS.index("none"), "start_positions": 0, "end_positions": 0}
         features = []
         for (example, frame, document), target in zip(self.framed_documents(examples), targets, strict=True):
-            if self.window == "overlap":
-                positive, negatives = next(iter(self.windows(frame, document, example)), None), []
-            else:
-                positive, negatives = self.training_windows(example, frame, document)
+            positive, negatives = self.training_windows(example, frame, document)
             labelled = [positive.feature(labels=target, **self._head_labels(example, positive))] if positive else []
             features.append(labelled + [window.feature(**none) for window in negatives])
         return features

@@ -18,7 +18,7 @@ Result = dict[str, Any]
 IGNORED = -100
 MAX_CHARACTERS = 50_000_000
 # Examples are read in groups: large enough to sort into even batches, small enough to bound memory.
-_GROUP_EXAMPLES, _GROUP_CHARACTERS = 512, 1_000_000
+_GROUP_EXAMPLES, _GROUP_CHARACTERS = 128, 1_000_000
 # A CPU is fastest while a batch's activations fit its cache.
 _BATCH_TOKENS = {"cpu": 2048}
 _ACCELERATOR_BATCH_TOKENS = 16_384
@@ -46,6 +46,9 @@ class ReaderProcessor(ProcessorMixin):
         ProcessorMixin.__init__(self, self.tokenizer)
         if not self.tokenizer.is_fast:
             raise ValueError("Answers need character offsets, which only a fast tokenizer gives.")
+        # For a folder with no tokenizer files, transformers builds one that knows only its special tokens.
+        if self.tokenizer.vocab_size <= len(self.tokenizer.all_special_ids) + 1:
+            raise ValueError(f"{self.tokenizer.name_or_path} has no tokenizer files. Save them beside the model.")
         for field in fields(self):
             value, least = getattr(self, field.name), int(field.name not in ("doc_stride", "history_turns"))
             if field.type in (int, int | None) and value is not None and value < least:
@@ -58,6 +61,10 @@ class ReaderProcessor(ProcessorMixin):
     def loss_counts(self, batch: Batch) -> dict[str, int]:
         """How many items each of the model's named losses averages over."""
         raise NotImplementedError
+
+    def losses(self, output: Any, batch: Batch) -> dict[str, torch.Tensor]:
+        """The model's named losses. A stock model has one, which is named here."""
+        return output.get("losses") or dict.fromkeys(self.loss_counts(batch), output["loss"])
 
     def read_windows(
         self, model: PreTrainedModel, windows: Sequence[Window], examples: Sequence[Example]
@@ -214,7 +221,7 @@ def passages_of(example: Example) -> list[str]:
     if not example.get("passages"):
         return [example["context"]]
     return [
-        each if isinstance(each, str) else example["context"][each["start"] : each["end"]]
+        example["context"][each["start"] : each["end"]] if isinstance(each, dict) else each
         for each in example["passages"]
     ]
 

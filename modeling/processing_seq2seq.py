@@ -61,8 +61,8 @@ class Seq2SeqProcessor(GenerativeProcessor):
     def read_windows(
         self, model: PreTrainedModel, windows: Sequence[Window], examples: Sequence[Example]
     ) -> list[WindowReading]:
-        inputs = self.inputs(model, windows)
-        settings = {"num_beams": self.num_beams, "max_new_tokens": self.max_answer_len}
+        inputs: dict[str, Any] = self.inputs(model, windows)
+        settings: dict[str, Any] = {"num_beams": self.num_beams, "max_new_tokens": self.max_answer_len}
         inputs["encoder_outputs"] = encoded = model.get_encoder()(**inputs)
         states = encoded.last_hidden_state  # Beam search replaces it with copies.
         answers = generate_answers(model, self.tokenizer, **inputs, **settings)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import torch
 from transformers import PreTrainedModel
@@ -66,6 +67,13 @@ class SpanProcessor(ReaderProcessor):
 
     def loss_counts(self, batch: Batch) -> dict[str, int]:
         return {"span": len(batch["input_ids"])}
+
+    def losses(self, output: Any, batch: Batch) -> dict[str, torch.Tensor]:
+        # The stock loss lets padding into its softmax, so it would depend on what shares the batch.
+        logits = torch.stack([output["start_logits"], output["end_logits"]], -1).float()
+        logits = logits.masked_fill(batch["attention_mask"][..., None] == 0, -torch.inf)
+        positions = torch.stack([batch["start_positions"], batch["end_positions"]], -1)
+        return {"span": torch.nn.functional.cross_entropy(logits, positions)}
 
     def read_windows(
         self, model: PreTrainedModel, windows: Sequence[Window], examples: Sequence[Example]

@@ -50,7 +50,7 @@ def converse(
     reader: QuestionAnsweringPipeline, texts: Mapping[str, str], questions: Iterable[str], options: dict[str, Any]
 ) -> None:
     """Answer each question from all the texts, with the earlier turns as history."""
-    names, passages, history = list(texts), list(texts.values()), []
+    names, passages, history = list(texts), list(texts.values()), list[tuple[str, str]]()
     console = Console(soft_wrap=True)
     for question in questions:
         results = reader(question=question, passages=passages, history=history, **options)

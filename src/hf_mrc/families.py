@@ -121,28 +121,16 @@ def is_head(model: PreTrainedModel, name: str) -> bool:
     return name.split(".")[0] != model.base_model_prefix
 
 
-def load_tokenizer(name: str) -> PreTrainedTokenizerBase:
-    return _checked(AutoTokenizer.from_pretrained(name))
-
-
-def _checked(tokenizer: PreTrainedTokenizerBase) -> PreTrainedTokenizerBase:
-    # For a folder with no tokenizer files, transformers builds one that knows only its special tokens.
-    if tokenizer.vocab_size <= len(tokenizer.all_special_ids) + 1:
-        raise ValueError(f"{tokenizer.name_or_path} has no tokenizer files. Save the tokenizer beside the model.")
-    return tokenizer
-
-
 def processor_for(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase | None = None) -> ReaderProcessor:
     """The processor saved with the model, or for a stock model one built from its tokenizer and config."""
     family, name = family_of_model(model), model.name_or_path
     if not name and tokenizer is None:
         raise ValueError("This model was not loaded from a checkpoint, so pass its processor or tokenizer with it.")
     if not family.is_stock and name:
-        processor = family.processor_class.from_pretrained(name)
-        _checked(processor.tokenizer)
-        return processor
-    settings = saved_settings(model.config).get("processor", {})
-    return family.processor_class(_checked(tokenizer) if tokenizer else load_tokenizer(name), **settings)
+        return family.processor_class.from_pretrained(name)
+    saved = saved_settings(model.config).get("processor", {})
+    settings = {field.name: saved[field.name] for field in fields(family.processor_class) if field.name in saved}
+    return family.processor_class(AutoTokenizer.from_pretrained(name) if tokenizer is None else tokenizer, **settings)
 
 
 def saved_form(model: PreTrainedModel, processor: ReaderProcessor) -> Any:

@@ -26,6 +26,8 @@ class QuestionAnsweringPipeline(Pipeline):
     _load_processor = _load_tokenizer = None
     _load_image_processor = _load_video_processor = _load_feature_extractor = False
     _pipeline_calls_generate = False
+    processor: ReaderProcessor
+    tokenizer: Any
 
     def __init__(
         self,
@@ -42,7 +44,7 @@ class QuestionAnsweringPipeline(Pipeline):
         if family_of_model(model).processor_class.__name__ not in [
             each.__name__ for each in type(self.processor).__mro__
         ]:
-            self.processor: ReaderProcessor = processor_for(model, self.tokenizer)
+            self.processor = processor_for(model, self.tokenizer)
         self.tokenizer = self.processor.tokenizer
         self.processor.configured(**{name: value for name, value in self._options.items() if name not in _CALL_OPTIONS})
 

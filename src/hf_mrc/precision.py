@@ -9,7 +9,7 @@ from torch import nn
 from transformers import PreTrainedModel
 
 PRECISIONS = ("auto", "float32", "bfloat16", "float16")
-# Layers with so few outputs are heads. They cost nothing in float32, and half precision would round scores coarsely.
+# Heads with so few outputs cost nothing in float32, and half precision would round scores coarsely.
 _HEAD_OUTPUTS = 8
 
 
@@ -58,22 +58,24 @@ def _state(model: PreTrainedModel) -> list[object]:
 
 
 def _inference_copy(model: PreTrainedModel, dtype: torch.dtype) -> PreTrainedModel:
-    heads = [module for module in model.modules() if type(module) is nn.Linear and module.out_features <= _HEAD_OUTPUTS]
-    exact = {id(weight) for head in heads for weight in head.parameters()}
+    exact = {id(weight) for head in _heads(model) for weight in head.parameters()}
     converted = {
-        id(weight): nn.Parameter(
-            weight.detach().to(torch.float32 if id(weight) in exact else dtype), requires_grad=False
-        )
+        id(weight): nn.Parameter(weight.detach().to(torch.float32 if id(weight) in exact else dtype), False)
         for weight in model.parameters()
     }
     duplicate = copy.deepcopy(model, memo=converted)
-    can_pack = model.device.type == "cpu" and dtype == torch.bfloat16 and accelerates_bfloat16(model.device)
-    for module in duplicate.modules():
-        if type(module) is nn.Linear and module.out_features <= _HEAD_OUTPUTS:
-            module.__class__ = _Float32Linear
-        elif type(module) is nn.Linear and can_pack and torch.backends.mkldnn.is_available():
-            module.__class__ = _PackedLinear
+    for head in _heads(duplicate):
+        head.__class__ = _Float32Linear
+    has_kernels = model.device.type == "cpu" and torch.backends.mkldnn.is_available()
+    if has_kernels and dtype == torch.bfloat16 and accelerates_bfloat16(model.device):
+        for module in duplicate.modules():
+            if type(module) is nn.Linear:
+                module.__class__ = _PackedLinear
     return duplicate
+
+
+def _heads(model: PreTrainedModel) -> list[nn.Module]:
+    return [child for child in model.children() if type(child) is nn.Linear and child.out_features <= _HEAD_OUTPUTS]
 
 
 class _Float32Linear(nn.Linear):

@@ -3,7 +3,7 @@
 import difflib
 import inspect
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, is_dataclass
 from enum import Enum
 from importlib.resources import files
 from pathlib import Path
@@ -80,9 +80,9 @@ def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
 
 def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """`changes` over `base`. New training data replaces the base's evaluation data too."""
-    replaced = ("dataset", "train_file", "eval_file") if changes.keys() & {"dataset", "train_file"} else ()
+    replaced = ["dataset", "train_file", "eval_file"] if changes.keys() & {"dataset", "train_file"} else []
     if "num_train_epochs" in changes:
-        replaced += ("max_steps",)  # It would silently win.
+        replaced.append("max_steps")  # It would silently win.
     return {name: value for name, value in base.items() if name not in replaced} | dict(changes)
 
 
@@ -105,7 +105,7 @@ def parse_flags(words: Sequence[str]) -> dict[str, Any]:
 def setting_types(definition: Any) -> dict[str, Any]:
     """The settings that a dataclass defines by its fields, or a function by its optional parameters."""
     hints = get_type_hints(definition)
-    if inspect.isclass(definition):
+    if is_dataclass(definition):
         return {each.name: hints[each.name] for each in fields(definition) if each.init and each.name != "tokenizer"}
     parameters = inspect.signature(definition).parameters.values()
     return {each.name: hints[each.name] for each in parameters if each.default is not each.empty}

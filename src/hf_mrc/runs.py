@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 from datasets import Dataset
-from transformers import PreTrainedModel, Seq2SeqTrainingArguments, set_seed
+from transformers import AutoTokenizer, PreTrainedModel, Seq2SeqTrainingArguments, set_seed
 from transformers.trainer_callback import PrinterCallback, ProgressCallback
 
 from .checkpoints import checkpoint_folders, last_whole_checkpoint
@@ -24,7 +24,6 @@ from .families import (
     family_of_model,
     load_config,
     load_model,
-    load_tokenizer,
     processor_for,
 )
 from .features import examples_of, hold_out, labelled
@@ -185,7 +184,7 @@ def _start(recipe: Recipe, family: Family, settings: dict[str, Any]) -> tuple[Pr
     else:
         model, processor = (
             family.model_class.from_encoder(name, **settings),
-            family.processor_class(load_tokenizer(name)),
+            family.processor_class(AutoTokenizer.from_pretrained(name)),
         )
     for part in recipe.frozen:
         for weight in parameters_named(model, part):

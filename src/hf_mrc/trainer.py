@@ -118,11 +118,9 @@ class MultiTaskTrainer(Seq2SeqTrainer):
     ) -> Any:
         counts = self.processor.loss_counts(inputs)
         outputs = model(**inputs)
-        # A stock model has one loss, which the processor names.
-        losses = outputs.get("losses") or dict.fromkeys(counts, outputs["loss"])
         weights = getattr(self.model.config, "loss_weights", {})
         total = 0.0
-        for name, mean in losses.items():
+        for name, mean in self.processor.losses(outputs, inputs).items():
             if not mean.isfinite().all():
                 raise FloatingPointError(
                     f"The {name} loss is not finite at step {self.state.global_step + 1}. Try a lower learning rate."
@@ -175,7 +173,7 @@ class MultiTaskTrainer(Seq2SeqTrainer):
             metrics[f"{metric_key_prefix}_loss"] = self._mean_loss(data)
         self.last_metrics = {name.removeprefix(f"{metric_key_prefix}_"): value for name, value in metrics.items()}
         self.log(dict(metrics))
-        self.control = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
+        self.control: Any = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
         return metrics
 
     def predict(
@@ -221,10 +219,12 @@ class MultiTaskTrainer(Seq2SeqTrainer):
         actual = type(self.model)
         if actual.__name__.startswith("FSDP"):
             self.model.__class__ = actual.__bases__[-1]
+        # The arguments are saved and uploaded too, and must not take the token with them.
+        token, self.args.hub_token = self.args.hub_token, None
         try:
             super()._save(*args, **kwargs)
         finally:
-            self.model.__class__ = actual
+            self.model.__class__, self.args.hub_token = actual, token
 
     def create_model_card(self, model_name: str | None = None, **metadata: Any) -> None:
         if self.is_world_process_zero():

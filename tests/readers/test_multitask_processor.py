@@ -70,7 +70,7 @@ def test_the_best_f1_span_is_the_first_of_the_best():
 def test_the_papers_window_follows_the_previous_answer_and_never_the_current_one():
     context = "the keeper is odile. " + "the barge left early. " * 60 + "mirela bought a skiff."
     settings = {"window": "overlap", "max_seq_len": 64, "doc_stride": 8}
-    assert feature_of(free_form("odile", context, history=[["who", "mirela"]]), **settings)["text"].endswith("skiff.")
+    assert "mirela" in feature_of(free_form("odile", context, history=[["who", "mirela"]]), **settings)["text"]
     assert "odile" in feature_of(free_form("skiff", context), **settings)["text"]
 
 

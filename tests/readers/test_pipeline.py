@@ -129,8 +129,8 @@ def test_a_hub_reader_abstains_only_when_told_to(ask):
 
 
 def test_an_answer_that_the_text_repeats_is_given_once_with_a_score_of_at_most_one(ask):
-    first, second = ask(QUESTION, "Odile. " * 500, topk=2)
-    assert first["answer"] == "Odile" != second["answer"] and 0.05 < first["score"] <= 1
+    first, second = ask(QUESTION, ("Odile. " + "It is old. " * 10) * 50, topk=2)
+    assert first["answer"] == "Odile" != second["answer"] and 0.99 < first["score"] <= 1
 
 
 def test_top_k_has_no_duplicates_and_never_rises(checkpoints):
@@ -235,4 +235,4 @@ def test_changes_to_the_pipelines_model_take_effect(checkpoints):
     before = ask(PAIR)["score"]
     with torch.no_grad():
         ask.model.qa_outputs.weight.zero_()
-    assert ask(PAIR)["score"] < before
+    assert before != ask(PAIR)["score"] == pytest.approx(pipeline(TASK, ask.model, precision="float32")(PAIR)["score"])
