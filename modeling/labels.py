@@ -1,13 +1,12 @@
 """Where an answer lies in its text, and what kind of answer it is."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections import Counter
 
 import regex
 
-from .text import SENTENCE, WORD, normalized_words, overlap_f1
+from .examples import Example
+from .text import SENTENCE, WORD, normalized_words
 
-Example = Mapping[str, Any]
 Span = tuple[int, int]
 
 # In the order of the type head's outputs. The last is any answer in words.
@@ -65,19 +64,18 @@ def find_words(context: str, text: str, within: Span) -> Span | None:
 
 def best_f1_span(context: str, answer: str, within: Span) -> Span | None:
     """The first span with the highest F1 against `answer`, of those that start and end on one of its words."""
-    reference = _plain_words(answer)
-    wanted = set(reference)
+    reference = Counter(_plain_words(answer))
+    size = reference.total()
     words = [(plain, match) for match in WORD.finditer(context, *within) for plain in normalized_words(match[0])]
-    plain_words = [plain for plain, _ in words]
-    hits = [index for index, plain in enumerate(plain_words) if plain in wanted]
+    hits = [(index, plain, match) for index, (plain, match) in enumerate(words) if plain in reference]
     best, best_f1 = None, 0.0
-    for rank, first in enumerate(hits):
-        for last in hits[rank : rank + 2 * len(reference)]:
-            length = last - first + 1
-            if 2 * len(reference) <= best_f1 * (length + len(reference)):
-                break  # Even with every word of the answer, a span this long cannot win.
-            if (f1 := overlap_f1(plain_words[first : last + 1], reference)) > best_f1:
-                best, best_f1 = (words[first][1].start(), words[last][1].end()), f1
+    for rank, (first, _, opening) in enumerate(hits):
+        unused, shared = dict(reference), 0
+        for last, plain, closing in hits[rank : rank + 2 * size]:
+            shared += unused[plain] > 0
+            unused[plain] -= 1
+            if (f1 := 2 * shared / (last - first + 1 + size)) > best_f1:
+                best, best_f1 = (opening.start(), closing.end()), f1
     return best
 
 

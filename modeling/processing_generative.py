@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .examples import Example
 from .labels import (
     NO_ANSWER_WORD,
-    Example,
     Span,
     best_f1_span,
     exact_span,

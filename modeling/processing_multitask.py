@@ -8,12 +8,13 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 import torch
 from transformers import DynamicCache, PreTrainedModel, PreTrainedTokenizerBase
+from transformers.utils import logging
 
+from .examples import Example
 from .generation import generate_answers, interpret
 from .labels import (
     KINDS,
     NO_ANSWER_WORD,
-    Example,
     Span,
     best_f1_span,
     best_sentence,
@@ -28,6 +29,8 @@ from .processing_reader import IGNORED, Batch, Feature
 from .readings import Candidate, WindowReading
 from .spans import read_spans
 from .windows import Document, Frame, Window, encode, holds, pad
+
+logger = logging.get_logger(__name__)
 
 
 @dataclass(eq=False, repr=False)
@@ -51,6 +54,7 @@ class MultiTaskGenerativeQAProcessor(GenerativeProcessor):
     def windows(self, frame: Frame, document: Document, example: Example) -> list[Window]:
         windows = super().windows(frame, document, example)
         if self.window == "overlap" and len(windows) > 1:
+            logger.warning_once('With window="overlap", one window of a long text is read. window="all" reads it all.')
             return [self.window_by_overlap(frame, document, example, self.max_seq_len - frame.length)]
         return windows
 

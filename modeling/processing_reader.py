@@ -7,18 +7,14 @@ from typing import Any, ClassVar, Self
 import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase, ProcessorMixin
 
-from .labels import Example
-from .readings import Calibration, Reading, WindowReading, mix, no_answer_probability
-from .windows import Document, Frame, Window, batches_by_length, cut, encode, pad, tokenize_documents
+from .examples import Example, groups_of, passages_of
+from .readings import Calibration, Reading, WindowReading, mix, results_of
+from .windows import Document, Frame, Window, batches_by_length, cut, encode, encode_as_usual, pad, tokenize_documents
 
 Feature = dict[str, Any]
 Batch = dict[str, torch.Tensor]
-Result = dict[str, Any]
 
 IGNORED = -100
-MAX_CHARACTERS = 50_000_000
-# Examples are read in groups: large enough to sort into even batches, small enough to bound memory.
-_GROUP_EXAMPLES, _GROUP_CHARACTERS = 128, 1_000_000
 # A CPU is fastest while a batch's activations fit its cache.
 _BATCH_TOKENS = {"cpu": 2048}
 _ACCELERATOR_BATCH_TOKENS = 16_384
@@ -132,7 +128,7 @@ class ReaderProcessor(ProcessorMixin):
         """Each example with the model's uncalibrated distribution over its answers."""
         processor = self.fitted_to(model)
         documents: dict[str, Document] = {}
-        for group in _groups(examples):
+        for group in groups_of(examples):
             texts = [text for example in group for text in passages_of(example)]
             documents = {text: documents[text] for text in texts if text in documents}
             documents |= tokenize_documents(self.tokenizer, (text for text in texts if text not in documents))
@@ -180,7 +176,7 @@ class ReaderProcessor(ProcessorMixin):
 
     def frames(self, examples: Sequence[Example]) -> list[Frame]:
         """Each example's question among the special tokens that the tokenizer puts around a pair."""
-        probe = self.tokenizer("a", "a")
+        probe = encode_as_usual(self.tokenizer, "a", "a")
         ids, owners = probe["input_ids"], probe.sequence_ids()
         first, second = ([index for index, owner in enumerate(owners) if owner == text] for text in (0, 1))
         opening, middle, closing = ids[: first[0]], ids[first[-1] + 1 : second[0]], ids[second[-1] + 1 :]
@@ -213,66 +209,4 @@ class ReaderProcessor(ProcessorMixin):
 
 def first_position(embeddings: torch.nn.Module | None) -> int:
     """RoBERTa and its kin count positions from after their padding index."""
-    return getattr(embeddings, "padding_idx", -1) + 1
-
-
-def passages_of(example: Example) -> list[str]:
-    """`passages` holds texts, or places in `context`. Without it, `context` is the one passage."""
-    if not example.get("passages"):
-        return [example["context"]]
-    return [
-        example["context"][each["start"] : each["end"]] if isinstance(each, dict) else each
-        for each in example["passages"]
-    ]
-
-
-def results_of(
-    example: Example, reading: Reading, calibration: Calibration, top_k: int = 1, details: bool = False
-) -> list[Result]:
-    results = []
-    for score, answer, start, end, kind, passage in calibration.rank(reading, top_k):
-        result: Result = {"answer": answer, "score": score, "start": start, "end": end, "kind": kind}
-        if passages := example.get("passages"):
-            result["passage"] = passage
-            if passage is not None and not isinstance(passages[passage], str):
-                result.update(start=start + passages[passage]["start"], end=end + passages[passage]["start"])
-        results.append(result)
-    if details and calibration.abstains:
-        results[0]["no_answer_probability"] = no_answer_probability(reading)
-        if results[0]["kind"] == "none" and reading.candidates:
-            results[0]["best_answer"] = reading.candidates[0].answer
-    if details and example.get("passages"):
-        results[0]["passage_scores"] = reading.passage_weights
-    return results
-
-
-def _groups(examples: Iterable[Example]) -> Iterator[list[Example]]:
-    group: list[Example] = []
-    characters = 0
-    for index, example in enumerate(examples):
-        characters += checked_length(example, index)
-        group.append(example)
-        if len(group) == _GROUP_EXAMPLES or characters >= _GROUP_CHARACTERS:
-            yield group
-            group, characters = [], 0
-    if group:
-        yield group
-
-
-def checked_length(example: Example, index: int = 0) -> int:
-    """The characters in an example that can be read. Any other example is an error."""
-    name, question = example.get("id", index), example.get("question")
-    if not isinstance(question, str) or not question.strip():
-        raise ValueError(f"Item {name} needs a question, as a string that is not empty.")
-    if example.get("options"):
-        raise ValueError(f"Item {name} has options, and this reader cannot choose among options. Leave them out.")
-    texts = passages_of(example) if example.get("passages") or "context" in example else [None]
-    if not all(isinstance(text, str) for text in texts):
-        raise ValueError(f"Item {name} needs a context or passages, as strings.")
-    turns = example.get("history") or []
-    if not all(isinstance(turn, list | tuple) and len(turn) == 2 and isinstance(turn[1], str) for turn in turns):
-        raise ValueError(f"The history of item {name} must be a list of (question, answer) pairs of strings.")
-    length = len(question) + sum(len(text or "") for text in texts)
-    if length > MAX_CHARACTERS:
-        raise ValueError(f"Item {name} has {length:,} characters, and the limit is {MAX_CHARACTERS:,}.")
-    return length
+    return 0 if (padding := getattr(embeddings, "padding_idx", None)) is None else padding + 1

@@ -7,12 +7,13 @@ from typing import Any
 
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from .examples import Example
 from .generation import generate_answers, interpret
-from .labels import Example, best_sentence, is_unanswerable, kind_of
+from .labels import best_sentence, is_unanswerable, kind_of
 from .processing_generative import GenerativeProcessor
 from .processing_reader import Feature
 from .readings import Candidate, WindowReading
-from .windows import Frame, Window, encode
+from .windows import Frame, Window, encode, encode_as_usual
 
 _NO_ANSWER = "unanswerable"
 
@@ -33,17 +34,23 @@ class Seq2SeqProcessor(GenerativeProcessor):
             raise ValueError("A template needs {context} and {question}, once each.")
 
     def frames(self, examples: Sequence[Example]) -> list[Frame]:
-        probe = self.tokenizer("a")
+        probe = encode_as_usual(self.tokenizer, "a")
         ids, owners = probe["input_ids"], probe.sequence_ids()
         opening, closing = ids[: owners.index(0)], ids[owners.index(0) + owners.count(0) :]
         first_is_context = self.template.index("{context}") < self.template.index("{question}")
         texts = self.template.replace("{question}", "{context}").split("{context}")
         # The template is the user's own, so special tokens in it count as such.
-        head, middle, tail = self.tokenizer([text.rstrip(" ") for text in texts], add_special_tokens=False)["input_ids"]
+        head, middle, tail = encode_as_usual(
+            self.tokenizer, [text.rstrip(" ") for text in texts], add_special_tokens=False
+        )["input_ids"]
         questions = self.question_ids(examples, fixed_tokens=len(opening + head + middle + tail + closing))
         if first_is_context:
             return [Frame(opening + head, middle + question + tail + closing) for question in questions]
         return [Frame(opening + head + question + middle, tail + closing) for question in questions]
+
+    def question_text(self, example: Example) -> str:
+        # Without this cue a model copies the history's form, and begins its answer with "A:".
+        return super().question_text(example) + (" A:" if self.history(example) else "")
 
     def featurize(self, examples: Sequence[Example]) -> list[list[Feature]]:
         texts = [_NO_ANSWER if is_unanswerable(each) else each["answers"][0]["text"].strip() for each in examples]
@@ -68,7 +75,9 @@ class Seq2SeqProcessor(GenerativeProcessor):
         answers = generate_answers(model, self.tokenizer, **inputs, **settings)
         # A caller may forbid abstaining, so a window that gives no answer is asked for its best other reply.
         if rows := [row for row, beams in enumerate(answers) if all(kind_of(text) == "none" for text, _ in beams)]:
-            banned = self.tokenizer([_NO_ANSWER, _NO_ANSWER.capitalize()], add_special_tokens=False)["input_ids"]
+            banned = encode_as_usual(self.tokenizer, [_NO_ANSWER, _NO_ANSWER.capitalize()], add_special_tokens=False)[
+                "input_ids"
+            ]
             others = generate_answers(
                 model,
                 self.tokenizer,

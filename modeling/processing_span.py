@@ -8,11 +8,12 @@ from typing import Any
 import torch
 from transformers import PreTrainedModel
 
-from .labels import Example, exact_span, is_unanswerable, kind_of, target_of
+from .examples import Example
+from .labels import exact_span, is_unanswerable, kind_of, target_of
 from .processing_reader import Batch, Feature, ReaderProcessor
 from .readings import WindowReading
 from .spans import read_spans
-from .windows import Document, Frame, Window, centred, cut, holds
+from .windows import Document, Frame, Window, centred, cut, encode_as_usual, holds
 
 
 @dataclass(eq=False, repr=False)
@@ -54,7 +55,7 @@ class SpanProcessor(ReaderProcessor):
         return batch
 
     def _token_types(self, features: Sequence[Feature], shape: torch.Size) -> torch.Tensor:
-        probe = self.tokenizer("a", "a", return_token_type_ids=True)
+        probe = encode_as_usual(self.tokenizer, "a", "a", return_token_type_ids=True)
         types, owners = probe["token_type_ids"], probe.sequence_ids()
         middle_length = owners.index(1) - owners.index(0) - owners.count(0)
         batch = torch.full(shape, types[owners.index(0)])

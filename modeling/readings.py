@@ -8,6 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from transformers import PreTrainedConfig
 
+from .examples import Example
+
+Result = dict[str, Any]
+
 CONFIG_KEY = "hf_mrc"
 FORMAT_VERSION = 1
 
@@ -116,3 +120,23 @@ class Calibration:
 
     def _score(self, probability: float) -> float:
         return math.exp(-np.logaddexp(0, -logit(probability) / self.temperature - self.bias))
+
+
+def results_of(
+    example: Example, reading: Reading, calibration: Calibration, top_k: int = 1, details: bool = False
+) -> list[Result]:
+    results = []
+    for score, answer, start, end, kind, passage in calibration.rank(reading, top_k):
+        result: Result = {"answer": answer, "score": score, "start": start, "end": end, "kind": kind}
+        if passages := example.get("passages"):
+            result["passage"] = passage
+            if passage is not None and not isinstance(passages[passage], str):
+                result.update(start=start + passages[passage]["start"], end=end + passages[passage]["start"])
+        results.append(result)
+    if details and calibration.abstains:
+        results[0]["no_answer_probability"] = no_answer_probability(reading)
+        if results[0]["kind"] == "none" and reading.candidates:
+            results[0]["best_answer"] = reading.candidates[0].answer
+    if details and example.get("passages"):
+        results[0]["passage_scores"] = reading.passage_weights
+    return results

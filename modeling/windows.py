@@ -1,6 +1,7 @@
 """Texts tokenised once, cut into windows and padded into batches."""
 
 import re
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
@@ -16,6 +17,8 @@ from .text import CHARACTER, WORD
 _PART_LENGTH = 20_000
 _PARTS_AT_ONCE = 256
 _LONE_SPACE = re.compile(r"(?<=\w) (?=\w)")
+# A tokenizer keeps each call's options as its state, and a server's threads share it.
+_TOKENIZER_LOCK = threading.Lock()
 
 
 @dataclass(eq=False)
@@ -51,14 +54,21 @@ class Document:
 def encode(tokenizer: PreTrainedTokenizerBase, texts: Sequence[str]) -> list[Any]:
     """Encodings without special tokens. A `[SEP]` in a user's text stays text."""
     backend = tokenizer.backend_tokenizer
-    # transformers sets these three anew on each of its own calls.
-    backend.no_truncation()
-    backend.no_padding()
-    backend.encode_special_tokens = True
-    try:
-        return backend.encode_batch(texts, add_special_tokens=False)
-    finally:
-        backend.encode_special_tokens = tokenizer.split_special_tokens
+    with _TOKENIZER_LOCK:
+        # transformers sets these three anew on each of its own calls.
+        backend.no_truncation()
+        backend.no_padding()
+        backend.encode_special_tokens = True
+        try:
+            return backend.encode_batch(texts, add_special_tokens=False)
+        finally:
+            backend.encode_special_tokens = tokenizer.split_special_tokens
+
+
+def encode_as_usual(tokenizer: PreTrainedTokenizerBase, *texts: Any, **options: Any) -> Any:
+    """The tokenizer's own call, for texts in which special tokens are meant."""
+    with _TOKENIZER_LOCK:
+        return tokenizer(*texts, **options)
 
 
 def tokenize_documents(tokenizer: PreTrainedTokenizerBase, texts: Iterable[str]) -> dict[str, Document]:

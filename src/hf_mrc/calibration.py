@@ -7,9 +7,8 @@ import numpy as np
 import torch
 
 from .metrics import item_scores
-from .modeling.labels import Example
-from .modeling.processing_reader import results_of
-from .modeling.readings import Calibration, Reading, logit, no_answer_probability
+from .modeling.examples import Example
+from .modeling.readings import Calibration, Reading, logit, no_answer_probability, results_of
 
 # Nearest to the model's own threshold first, so that a tie keeps that.
 _THRESHOLDS = sorted(np.linspace(0.05, 0.95, 19).round(2).tolist(), key=lambda threshold: abs(threshold - 0.5))

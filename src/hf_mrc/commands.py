@@ -13,8 +13,8 @@ import transformers
 from tqdm.auto import tqdm
 
 from . import conversation
-from .modeling.labels import Example
-from .modeling.processing_reader import Result
+from .modeling.examples import Example
+from .modeling.readings import Result
 from .pipelines import TASK, QuestionAnsweringPipeline
 from .recipes import convert as convert_setting
 from .recipes import divide, merge, read_recipe, setting_types

@@ -9,8 +9,8 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from .modeling.labels import Example
-from .modeling.processing_reader import MAX_CHARACTERS, Result
+from .modeling.examples import MAX_CHARACTERS, Example
+from .modeling.readings import Result
 from .pipelines import QuestionAnsweringPipeline
 
 _AROUND_EVIDENCE = 70

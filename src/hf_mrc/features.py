@@ -12,7 +12,8 @@ from datasets import Dataset
 
 from .corpora import load_corpus
 from .data_scripts.schema import FEATURES
-from .modeling.labels import Example, is_unanswerable
+from .modeling.examples import Example
+from .modeling.labels import is_unanswerable
 from .modeling.processing_reader import Feature, ReaderProcessor
 
 logger = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ import torch
 from transformers import Pipeline, PreTrainedModel, pipelines
 
 from .families import DEFAULT_READER, family_of, family_of_model, load_config, load_model, processor_for, saved_form
-from .modeling.labels import Example
+from .modeling.examples import Example
 from .modeling.processing_reader import ReaderProcessor
 from .precision import Runner, dtype_for
 

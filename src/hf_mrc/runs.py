@@ -29,8 +29,8 @@ from .families import (
 from .features import examples_of, hold_out, labelled
 from .lora import with_adapters
 from .metrics.scoring import check_scorable, metric_of
-from .modeling.labels import Example
-from .modeling.processing_reader import ReaderProcessor, checked_length
+from .modeling.examples import Example, checked_length
+from .modeling.processing_reader import ReaderProcessor
 from .precision import accelerates_bfloat16
 from .progress import Progress
 from .recipes import Recipe, divide, setting_types

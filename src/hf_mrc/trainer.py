@@ -16,9 +16,9 @@ from .families import processor_for, saved_form
 from .features import LengthGroups, TrainingFeatures, as_corpus, examples_of, hold_out, labelled
 from .metrics import score
 from .model_card import model_card
-from .modeling.labels import Example
-from .modeling.processing_reader import Batch, ReaderProcessor, checked_length, results_of
-from .modeling.readings import Calibration, Reading
+from .modeling.examples import Example, checked_length
+from .modeling.processing_reader import Batch, ReaderProcessor
+from .modeling.readings import Calibration, Reading, results_of
 
 MOST_HELD_OUT = 1000
 FEWEST_TO_CALIBRATE = 20
@@ -98,6 +98,7 @@ class MultiTaskTrainer(Seq2SeqTrainer):
         abstains = self.train_dataset.has_unanswerable
         Calibration(abstains).save_to(self.model.config)
         output = super().train(*args, **kwargs)
+        self.last_metrics = {}  # They were an earlier step's.
         if self.calibration_examples:
             readings = self._read(self.calibration_examples)
             fit_calibration(self.calibration_examples, readings, abstains).save_to(self.model.config)
@@ -226,7 +227,17 @@ class MultiTaskTrainer(Seq2SeqTrainer):
         finally:
             self.model.__class__, self.args.hub_token = actual, token
 
+    def push_to_hub(self, *args: Any, **kwargs: Any) -> Any:
+        self._evaluate_for_card()  # Here all processes still take part.
+        return super().push_to_hub(*args, **kwargs)
+
+    def _evaluate_for_card(self) -> None:
+        if self.eval_dataset is not None and not self.last_metrics:
+            self.evaluate()
+
     def create_model_card(self, model_name: str | None = None, **metadata: Any) -> None:
+        if self.args.world_size == 1:
+            self._evaluate_for_card()
         if self.is_world_process_zero():
             name = self.hub_model_id or self.args.hub_model_id or model_name or Path(self.args.output_dir).name
             model_card(name, self.model, self.last_metrics, self.args, **metadata).save(

@@ -2,6 +2,7 @@ import copy
 import json
 import shutil
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -155,7 +156,7 @@ def test_a_template_frames_the_text_the_question_and_its_history():
     processor = Seq2SeqProcessor(words, template="question: {question} context: {context}")
     example = {"question": "where?", "context": "in the lock", "history": [("who?", "odile")]}
     ((_, frame, document),) = processor.framed_documents([example])
-    expected = words("question: Q: who? A: odile Q: where? context: in the lock")["input_ids"]
+    expected = words("question: Q: who? A: odile Q: where? A: context: in the lock")["input_ids"]
     assert processor.windows(frame, document, example)[0].feature()["input_ids"].tolist() == expected
     with pytest.raises(ValueError, match="once each"):
         processor.configured(template="{context}")
@@ -236,3 +237,9 @@ def test_changes_to_the_pipelines_model_take_effect(checkpoints):
     with torch.no_grad():
         ask.model.qa_outputs.weight.zero_()
     assert before != ask(PAIR)["score"] == pytest.approx(pipeline(TASK, ask.model, precision="float32")(PAIR)["score"])
+
+
+def test_threads_can_share_a_pipeline(checkpoints):
+    ask, context = pipeline(TASK, checkpoints / "span"), "odile [SEP] keeps the lock. " * 30
+    with ThreadPoolExecutor(8) as threads:
+        assert len({result["score"] for result in threads.map(ask, [QUESTION] * 100, [context] * 100)}) == 1

@@ -220,3 +220,9 @@ def test_a_model_sharded_by_fsdp_runs_and_saves_its_own_code(tmp_path):
         torch.distributed.destroy_process_group()
     auto_map = json.loads((tmp_path / "config.json").read_text())["auto_map"]
     assert auto_map["AutoModel"] == "modeling_multitask.ForMultiTaskGenerativeQA"
+
+
+def test_the_model_card_has_the_final_models_scores(tmp_path):
+    trainer = train(tmp_path, "span", eval_data=UNEVEN, max_steps=30, eval_strategy="steps", eval_steps=16)
+    trainer.create_model_card()
+    assert f"| f1 | {trainer.evaluate()['eval_f1']:.4g} |" in (tmp_path / "README.md").read_text()
