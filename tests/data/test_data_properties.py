@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from hf_mrc.data_scripts import json_records
 from hf_mrc.data_scripts.offsets import locate, trim
+from hf_mrc.data_scripts.repairs import Repairs
 from hf_mrc.data_scripts.text_records import table_records
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=100)
@@ -78,4 +79,4 @@ def test_cells_survive_any_delimiter(contexts, delimiter):
     text = io.StringIO(newline="")
     csv.writer(text, delimiter=delimiter).writerows([["question", "context"], *(["Who?", cell] for cell in contexts)])
     text.seek(0)
-    assert [row["context"] for _, row in table_records(text, {})] == contexts
+    assert [row["context"] for _, row in table_records(text, {}, Repairs())] == contexts
