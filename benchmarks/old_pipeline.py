@@ -3,8 +3,8 @@
     pip install --target OLD --no-deps transformers==4.57.6 huggingface_hub==0.36.2 tokenizers==0.22.2 requests
     python benchmarks/old_pipeline.py OLD FILE[:SAMPLE_SIZE]...
 
-Each runs in its own process with its default settings, the old one in the precision that ours picks. Both may abstain
-on a file that has unanswerable questions.
+Each runs in its own process with its default settings. The old one takes the precision that ours picks, unless
+--old_dtype names another. Both may abstain on a file that has unanswerable questions.
 """
 
 import argparse
@@ -41,7 +41,7 @@ def in_process(job, **environment):
     return json.loads(done.stdout)
 
 
-def compare(old_folder, data, models):
+def compare(old_folder, data, models, old_dtype):
     import numpy as np
     import torch
 
@@ -59,7 +59,7 @@ def compare(old_folder, data, models):
             "questions": [example["question"] for example in examples],
             "contexts": [example["context"] for example in examples],
             "abstain": any(example["answers"] == [] for example in examples),
-            "dtype": str(dtype_for("auto", torch.device("cpu"))).removeprefix("torch."),
+            "dtype": old_dtype or str(dtype_for("auto", torch.device("cpu"))).removeprefix("torch."),
         }
         for model in models:
             old, ours = in_process(job | {"model": model}, PYTHONPATH=old_folder), in_process(job | {"model": model})
@@ -68,7 +68,7 @@ def compare(old_folder, data, models):
             gain = f"{(after - before).mean():+.1f} ({low:+.1f} to {high:+.1f})"
             print(
                 f"| {source} | {len(examples)} | {model} | {before.mean():.1f} | {after.mean():.1f} | {gain} "
-                f"| {old['seconds']:.0f} | {ours['seconds']:.0f} |",
+                f"| {old['seconds']:.1f} | {ours['seconds']:.1f} |",
                 flush=True,
             )
 
@@ -81,4 +81,5 @@ if __name__ == "__main__":
         parser.add_argument("old_folder")
         parser.add_argument("data", nargs="+")
         parser.add_argument("--models", nargs="+", default=MODELS)
+        parser.add_argument("--old_dtype", help="float32 is its default")
         compare(**vars(parser.parse_args()))
