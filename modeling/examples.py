@@ -1,6 +1,6 @@
 """Examples as they come from users: checked, and taken a group at a time."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 Example = Mapping[str, Any]
@@ -20,11 +20,17 @@ def passages_of(example: Example) -> list[str]:
     ]
 
 
-def groups_of(examples: Iterable[Example]) -> Iterator[list[Example]]:
+def groups_of(examples: Iterable[Example], check: Callable[[Example, str], None]) -> Iterator[list[Example]]:
+    """`check` gets each example with its name, and raises if it is unfit."""
     group: list[Example] = []
     characters = 0
     for index, example in enumerate(examples):
-        characters += checked_length(example, index)
+        name = f"Item {example.get('id', index)}"
+        check(example, name)
+        length = len(example.get("question") or "") + sum(map(len, passages_of(example)))
+        if length > MAX_CHARACTERS:
+            raise ValueError(f"{name} has {length:,} characters, and the limit is {MAX_CHARACTERS:,}.")
+        characters += length
         group.append(example)
         if len(group) == _GROUP_EXAMPLES or characters >= _GROUP_CHARACTERS:
             yield group
@@ -33,20 +39,13 @@ def groups_of(examples: Iterable[Example]) -> Iterator[list[Example]]:
         yield group
 
 
-def checked_length(example: Example, index: int = 0) -> int:
-    """The characters in an example that can be read. Any other example is an error."""
-    name, question = example.get("id", index), example.get("question")
+def check_answerable(example: Example, name: str) -> None:
+    question = example.get("question")
     if not isinstance(question, str) or not question.strip():
-        raise ValueError(f"Item {name} needs a question, as a string that is not empty.")
-    if example.get("options"):
-        raise ValueError(f"Item {name} has options, and this reader cannot choose among options. Leave them out.")
+        raise ValueError(f"{name} needs a question, as a string that is not empty.")
     texts = passages_of(example) if example.get("passages") or "context" in example else [None]
     if not all(isinstance(text, str) for text in texts):
-        raise ValueError(f"Item {name} needs a context or passages, as strings.")
+        raise ValueError(f"{name} needs a context or passages, as strings.")
     turns = example.get("history") or []
     if not all(isinstance(turn, list | tuple) and len(turn) == 2 and isinstance(turn[1], str) for turn in turns):
-        raise ValueError(f"The history of item {name} must be a list of (question, answer) pairs of strings.")
-    length = len(question) + sum(len(text or "") for text in texts)
-    if length > MAX_CHARACTERS:
-        raise ValueError(f"Item {name} has {length:,} characters, and the limit is {MAX_CHARACTERS:,}.")
-    return length
+        raise ValueError(f"{name} needs its history as a list of (question, answer) pairs of strings.")

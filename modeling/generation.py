@@ -1,5 +1,6 @@
-"""Generated answers: their probabilities, and their text as the passage spells it."""
+"""Generated texts: their probabilities, and their words as the passage spells them."""
 
+import math
 import re
 from itertools import takewhile
 from typing import Any
@@ -7,7 +8,8 @@ from typing import Any
 import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from .labels import Span, kind_of
+from .labels import Span, best_sentence, kind_of
+from .readings import Candidate, WindowReading
 from .text import PIECE
 from .windows import Window
 
@@ -18,10 +20,13 @@ _STRAY_SPACE = re.compile(
 )
 
 
-def generate_answers(
-    model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, num_beams: int, **inputs: Any
+def generate_texts(
+    model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, num_beams: int, per_token: bool = False, **inputs: Any
 ) -> list[list[tuple[str, float]]]:
-    """For each row of `inputs`, the text and probability of each beam, best first."""
+    """For each row of `inputs`, the text and probability of each beam, best first.
+
+    `per_token` takes the geometric mean over tokens, which does not favour short texts.
+    """
     # A checkpoint's own settings for summaries, such as a minimum length, must not shape an answer.
     search: dict[str, Any] = {
         "do_sample": False,
@@ -31,7 +36,7 @@ def generate_answers(
         "use_cache": True,
     }
     if num_beams > 1:
-        search |= {"length_penalty": 0.0, "num_return_sequences": num_beams, "output_scores": True}
+        search |= {"length_penalty": float(per_token), "num_return_sequences": num_beams, "output_scores": True}
     output = model.generate(
         **inputs, **search, num_beams=num_beams, output_logits=num_beams == 1, return_dict_in_generate=True
     )
@@ -42,12 +47,29 @@ def generate_answers(
     else:
         steps = [logits.log_softmax(-1).gather(1, tokens[:, step, None]) for step, logits in enumerate(output.logits)]
         ends = torch.isin(tokens, torch.tensor(model.generation_config.eos_token_id, device=tokens.device)).long()
-        log_probabilities = torch.cat(steps, 1).masked_fill(ends.cumsum(1) > ends, 0).sum(1)
+        written = ends.cumsum(1) == ends
+        log_probabilities = torch.cat(steps, 1).masked_fill(~written, 0).sum(1) / written.sum(1) ** per_token
     silent = set(tokenizer.all_special_ids) - {tokenizer.unk_token_id}
     texts = [tokenizer.decode([token for token in row if token not in silent]) for row in tokens.tolist()]
     texts = [text.replace(tokenizer.unk_token or UNKNOWN, UNKNOWN).strip() for text in texts]
     beams = list(zip(texts, log_probabilities.exp().tolist(), strict=True))
     return [beams[first : first + num_beams] for first in range(0, len(beams), num_beams)]
+
+
+def generated_reading(
+    window: Window, question: str, beams: list[tuple[str, float]], tokenizer: PreTrainedTokenizerBase
+) -> WindowReading:
+    """A window's answers from texts and their probabilities. Its weight is the odds of the best."""
+    candidates, no_answer = [], 0.0
+    for text, probability in beams:
+        sentence = best_sentence(window.document.text, f"{question} {text}", window.characters)
+        answer, kind, place = interpret(text, window, tokenizer, near=sum(sentence) // 2)
+        if kind == "none":
+            no_answer += probability
+        else:
+            candidates.append(Candidate(probability, answer, *(place or sentence), kind))
+    best = min(max((candidate.probability for candidate in candidates), default=0.0), 0.999)
+    return WindowReading(candidates, no_answer, math.log((best + 1e-30) / (1 - best)))
 
 
 def interpret(

@@ -1,6 +1,7 @@
 """Where an answer lies in its text, and what kind of answer it is."""
 
 from collections import Counter
+from typing import Any
 
 import regex
 
@@ -50,11 +51,12 @@ def exact_span(example: Example, within: Span | None = None) -> Span | None:
     )
 
 
-def find_words(context: str, text: str, within: Span) -> Span | None:
-    """The first occurrence of `text`, in any case, that cuts no word."""
+def find_words(context: str, text: str, within: Span, match_case: bool = False) -> Span | None:
+    """The first occurrence of `text` that cuts no word."""
     if not text:
         return None
-    for match in regex.finditer(regex.escape(text), context, regex.IGNORECASE, *within, overlapped=True):
+    flags = 0 if match_case else regex.IGNORECASE
+    for match in regex.finditer(regex.escape(text), context, flags, *within, overlapped=True):
         start, end = match.span()
         nearby = WORD.finditer(context, max(start - 2, 0), end + 2)
         if not any(word.start() < edge < word.end() for word in nearby for edge in (start, end)):
@@ -85,6 +87,16 @@ def best_sentence(context: str, cue: str, within: Span) -> Span:
     sentences = SENTENCE.finditer(context, *within)
     best = max(sentences, key=lambda sentence: len(wanted.intersection(_plain_words(sentence[0]))), default=None)
     return best.span() if best else within
+
+
+def sentences_of(example: Example) -> list[dict[str, Any]]:
+    """The context's sentences as `passages`. One is relevant if an answer starts in it."""
+    spans = (exact_span({**example, "answers": [answer]}) for answer in example.get("answers") or [])
+    starts = [span[0] for span in spans if span]
+    return [
+        {"start": start, "end": end, "relevant": any(start <= place < end for place in starts)}
+        for start, end in (sentence.span() for sentence in SENTENCE.finditer(example["context"]))
+    ]
 
 
 def _plain_words(text: str) -> list[str]:

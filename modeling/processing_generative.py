@@ -1,12 +1,15 @@
 """What the processors of generating readers share: which windows teach what, and answers as tokens."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from transformers import PreTrainedModel
 
 from .examples import Example
+from .generation import generate_texts
 from .labels import (
     NO_ANSWER_WORD,
     Span,
@@ -18,19 +21,33 @@ from .labels import (
     rationale_of,
     target_of,
 )
-from .processing_reader import IGNORED, Batch, Feature, ReaderProcessor
+from .processing_reader import IGNORED, Batch, Feature
+from .processing_writer import Beams, WriterProcessor
 from .windows import Document, Frame, Window, cut, encode, pad
 
 _SEARCH_STEP = 128
 
 
 @dataclass(eq=False, repr=False)
-class GenerativeProcessor(ReaderProcessor):
-    num_beams: int = 1
+class GenerativeProcessor(WriterProcessor):
     training_seq_len: int | None = None
     """A shorter window to train on where the evidence's place is known. It saves time on a CPU."""
     negative_windows: float = 0.25
     """The chance that a window far from the evidence is trained on too, as having no answer."""
+
+    def window_features(
+        self,
+        examples: Sequence[Example],
+        targets: Sequence[Any],
+        answering: Callable[[Window, Example, Any], Feature],
+        silent: Callable[[Window], Feature],
+    ) -> list[list[Feature]]:
+        """For each example, what `answering` makes of the window with its target, and `silent` of those without."""
+        features = []
+        for (example, frame, document), target in zip(self.framed_documents(examples), targets, strict=True):
+            positive, negatives = self.training_windows(example, frame, document)
+            features.append(([answering(positive, example, target)] if positive else []) + [*map(silent, negatives)])
+        return features
 
     def training_windows(
         self, example: Example, frame: Frame, document: Document
@@ -87,6 +104,10 @@ class GenerativeProcessor(ReaderProcessor):
         starts = np.append(np.arange(0, len(document.ids) - size, min(_SEARCH_STEP, size)), len(document.ids) - size)
         start = int(starts[(hits[starts + size] - hits[starts]).argmax()])
         return Window(frame, document, range(start, start + size))
+
+    def generate_questions(self, model: PreTrainedModel, features: Sequence[Feature]) -> list[Beams]:
+        inputs: dict[str, Any] = {**self.inputs(model, features), "max_new_tokens": self.max_written_len}
+        return generate_texts(model, self.tokenizer, self.num_beams, per_token=True, **inputs)
 
     def target_texts(self, examples: Sequence[Example]) -> list[str]:
         return [target_of(example).strip() or NO_ANSWER_WORD for example in examples]

@@ -1,17 +1,17 @@
 """The multi-task reader's preprocessing and decoding."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import torch
-from transformers import DynamicCache, PreTrainedModel, PreTrainedTokenizerBase
+from transformers import AutoTokenizer, DynamicCache, PreTrainedModel, PreTrainedTokenizerBase
 from transformers.utils import logging
 
 from .examples import Example
-from .generation import generate_answers, interpret
+from .generation import generate_texts, interpret
 from .labels import (
     KINDS,
     NO_ANSWER_WORD,
@@ -26,11 +26,14 @@ from .labels import (
 )
 from .processing_generative import GenerativeProcessor
 from .processing_reader import IGNORED, Batch, Feature
+from .processing_writer import Topic
 from .readings import Candidate, WindowReading
 from .spans import read_spans
 from .windows import Document, Frame, Window, encode, holds, pad
 
 logger = logging.get_logger(__name__)
+
+_ANSWER_CUE_LENGTH = 24
 
 
 @dataclass(eq=False, repr=False)
@@ -47,9 +50,22 @@ class MultiTaskGenerativeQAProcessor(GenerativeProcessor):
 
     padding_side: ClassVar[str] = "left"
 
+    @classmethod
+    def start(
+        cls,
+        model_class: Any,
+        examples: Iterable[Example],
+        model: str | None,
+        lm_head_from: str | None = None,
+        **settings: Any,
+    ) -> tuple[Any, Self]:
+        if not model:
+            raise ValueError("Name the encoder to start from with the setting `model`.")
+        return model_class.from_encoder(model, lm_head_from, **settings), cls(AutoTokenizer.from_pretrained(model))
+
     @property
     def reserved_positions(self) -> int:
-        return self.max_answer_len
+        return max(self.max_answer_len, self.max_written_len * (self.mode != "answer"))
 
     def windows(self, frame: Frame, document: Document, example: Example) -> list[Window]:
         windows = super().windows(frame, document, example)
@@ -65,17 +81,30 @@ class MultiTaskGenerativeQAProcessor(GenerativeProcessor):
             return next(iter(self.windows(frame, document, example)), None), []
         return super().training_windows(example, frame, document)
 
-    def featurize(self, examples: Sequence[Example]) -> list[list[Feature]]:
-        # The space gives an answer's first word the pieces that it has inside a passage.
-        encodings = encode(self.tokenizer, [f" {text}" for text in (NO_ANSWER_WORD, *self.target_texts(examples))])
-        nothing, *targets = ([*each.ids[: self.max_answer_len - 1], self.tokenizer.sep_token_id] for each in encodings)
+    def answering_features(self, examples: Sequence[Example]) -> list[list[Feature]]:
+        nothing, *targets = self._labels([NO_ANSWER_WORD, *self.target_texts(examples)], self.max_answer_len)
         none = {"labels": nothing, "type_labels": KINDS.index("none"), "start_positions": 0, "end_positions": 0}
-        features = []
-        for (example, frame, document), target in zip(self.framed_documents(examples), targets, strict=True):
-            positive, negatives = self.training_windows(example, frame, document)
-            labelled = [positive.feature(labels=target, **self._head_labels(example, positive))] if positive else []
-            features.append(labelled + [window.feature(**none) for window in negatives])
+        return self.window_features(
+            examples,
+            targets,
+            lambda window, example, target: window.feature(labels=target, **self._head_labels(example, window)),
+            lambda window: window.feature(**none),
+        )
+
+    def asking_features(self, topics: Sequence[Topic], questions: Sequence[str] | None = None) -> list[Feature]:
+        # The answer stands where a question would. The separators around it in the passage tell the model to ask.
+        answers = [{"question": topic.window.document.text[slice(*topic.span)]} for topic in topics]
+        frames = self.configured(max_question_len=min(self.max_question_len, _ANSWER_CUE_LENGTH)).frames(answers)
+        mark = [self.tokenizer.sep_token_id]
+        features = [topic.marked(frame, mark) for topic, frame in zip(topics, frames, strict=True)]
+        for feature, labels in zip(features, self._labels(questions or [], self.max_written_len), strict=False):
+            feature.update(labels=labels, type_labels=IGNORED, start_positions=IGNORED, end_positions=IGNORED)
         return features
+
+    def _labels(self, texts: Sequence[str], limit: int) -> list[list[int]]:
+        # The space gives the first word the pieces that it has inside a passage.
+        encodings = encode(self.tokenizer, [f" {text}" for text in texts])
+        return [[*each.ids[: limit - 1], self.tokenizer.sep_token_id] for each in encodings]
 
     def _head_labels(self, example: Example, window: Window) -> dict[str, int]:
         kind = kind_of(target_of(example))
@@ -118,13 +147,13 @@ class MultiTaskGenerativeQAProcessor(GenerativeProcessor):
         return np.select([draws < 0.8, draws < 0.9], [self.tokenizer.mask_token_id, noise], labels)
 
     def loss_counts(self, batch: Batch) -> dict[str, int]:
-        spans = int((batch["start_positions"] != IGNORED).sum())
-        return super().loss_counts(batch) | {"extraction": spans, "type": len(batch["type_labels"])}
+        spans, types = (int((batch[name] != IGNORED).sum()) for name in ("start_positions", "type_labels"))
+        return super().loss_counts(batch) | {"extraction": spans, "type": types}
 
     def read_windows(
         self, model: PreTrainedModel, windows: Sequence[Window], examples: Sequence[Example]
     ) -> list[WindowReading]:
-        inputs = self.inputs(model, windows)
+        inputs = self.inputs(model, map(Window.feature, windows))
         output = model(**inputs, cache=DynamicCache())
         spans = [self._spans(output, row, window) for row, window in enumerate(windows)]
         guided = self.decoding == "guided" and output.type_logits is not None
@@ -133,7 +162,7 @@ class MultiTaskGenerativeQAProcessor(GenerativeProcessor):
         if rows := [row for row, draft in enumerate(drafts) if draft.needs_generator]:
             output.cache.batch_select_indices(torch.tensor(rows, device=model.device))
             sources = {name: tensor[rows] for name, tensor in inputs.items()}
-            answers = generate_answers(
+            answers = generate_texts(
                 model, self.tokenizer, self.num_beams, **sources, cache=output.cache, max_new_tokens=self.max_answer_len
             )
             for row, beams in zip(rows, answers, strict=True):

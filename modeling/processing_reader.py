@@ -1,22 +1,21 @@
 """What every family's processor shares: the way from examples to windows, batches and answers."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self, get_args, get_origin
 
 import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase, ProcessorMixin
 
-from .examples import Example, groups_of, passages_of
-from .readings import Calibration, Reading, WindowReading, mix, results_of
+from .examples import Example, check_answerable, groups_of, passages_of
+from .readings import Calibration, Reading, Result, WindowReading, mix, results_of
 from .windows import Document, Frame, Window, batches_by_length, cut, encode, encode_as_usual, pad, tokenize_documents
 
 Feature = dict[str, Any]
 Batch = dict[str, torch.Tensor]
 
+DEFAULT_READER, DEFAULT_WRITER = "deepset/roberta-base-squad2", "google/flan-t5-base"
 IGNORED = -100
-# A CPU is fastest while a batch's activations fit its cache.
-_BATCH_TOKENS = {"cpu": 2048}
 _ACCELERATOR_BATCH_TOKENS = 16_384
 
 
@@ -36,7 +35,11 @@ class ReaderProcessor(ProcessorMixin):
     batch_size: int = 64
     """The most windows in one forward pass."""
 
+    sample_question: ClassVar[str] = "Who repairs the nets?"
+    """For the model card."""
     padding_side: ClassVar[str] = "right"
+    # A CPU is fastest while a batch's activations fit its cache.
+    cpu_batch_tokens: ClassVar[int] = 2048
 
     def __post_init__(self) -> None:
         ProcessorMixin.__init__(self, self.tokenizer)
@@ -49,6 +52,32 @@ class ReaderProcessor(ProcessorMixin):
             value, least = getattr(self, field.name), int(field.name not in ("doc_stride", "history_turns"))
             if field.type in (int, int | None) and value is not None and value < least:
                 raise ValueError(f"{field.name} must be at least {least}, not {value}.")
+            if get_origin(field.type) is Literal and value not in get_args(field.type):
+                raise ValueError(f"{field.name} must be one of {', '.join(get_args(field.type))}, not {value!r}.")
+
+    @classmethod
+    def start(
+        cls, model_class: Any, examples: Iterable[Example], model: str | None, **settings: Any
+    ) -> tuple[Any, Self]:
+        """A new model of this family and its processor, to train on `examples`. `model` is a stock checkpoint."""
+        raise NotImplementedError
+
+    @property
+    def tasks(self) -> tuple[str, ...]:
+        """What it is trained for and scored on: `answers`, `sentences` or `questions`."""
+        return ("answers",)
+
+    def require(self, task: str) -> None:
+        if task == "questions" and task not in self.tasks:
+            raise ValueError(f"This model does not write questions. A model such as {DEFAULT_WRITER} does.")
+        if task != "questions" and self.tasks == ("questions",):
+            raise ValueError(f"This model only writes questions. A reader such as {DEFAULT_READER} answers them.")
+
+    def check(self, example: Example, name: str) -> None:
+        """Raise if this reader cannot take the example."""
+        check_answerable(example, name)
+        if example.get("options"):
+            raise ValueError(f"{name} has options, and this reader cannot choose among options. An AoAReader can.")
 
     def featurize(self, examples: Sequence[Example]) -> list[list[Feature]]:
         """Each example's training windows; none for an example that this family cannot learn from."""
@@ -105,6 +134,17 @@ class ReaderProcessor(ProcessorMixin):
             results = results_of(example, reading, calibration, top_k, details)
             yield results if top_k > 1 else results[0]
 
+    def write(self, model: PreTrainedModel, examples: Iterable[Example], **settings: Any) -> list[list[Result]]:
+        """For each example, a question for each of its answers, which are proposed if it has none."""
+        return list(self.stream_questions(model, examples, **settings))
+
+    def stream_questions(
+        self, model: PreTrainedModel, examples: Iterable[Example], **settings: Any
+    ) -> Iterator[list[Result]]:
+        """`write`, lazily."""
+        self.require("questions")
+        raise NotImplementedError
+
     def configured(self, **settings: Any) -> Self:
         known = [field.name for field in fields(self) if field.name != "tokenizer"]
         if unknown := settings.keys() - known:
@@ -127,8 +167,9 @@ class ReaderProcessor(ProcessorMixin):
     def read(self, model: PreTrainedModel, examples: Iterable[Example]) -> Iterator[tuple[Example, Reading]]:
         """Each example with the model's uncalibrated distribution over its answers."""
         processor = self.fitted_to(model)
+        processor.require("answers")
         documents: dict[str, Document] = {}
-        for group in groups_of(examples):
+        for group in groups_of(examples, self.check):
             texts = [text for example in group for text in passages_of(example)]
             documents = {text: documents[text] for text in texts if text in documents}
             documents |= tokenize_documents(self.tokenizer, (text for text in texts if text not in documents))
@@ -147,30 +188,41 @@ class ReaderProcessor(ProcessorMixin):
             for passage in passages
             for window in passage
         ]
-        readings: dict[int, WindowReading] = {}
-        max_tokens = _BATCH_TOKENS.get(model.device.type, _ACCELERATOR_BATCH_TOKENS)
+        lengths = [window.length for window, _ in flat]
+        readings = iter(
+            self.in_batches(model, flat, lengths, lambda batch: self.read_windows(model, *zip(*batch, strict=True)))
+        )
+        return [mix([[next(readings) for _ in passage] for passage in passages]) for passages in nested]
+
+    def in_batches(
+        self, model: PreTrainedModel, items: Sequence[Any], lengths: Sequence[int], run: Callable[[list], Sequence]
+    ) -> list[Any]:
+        """What `run` makes of each item, in order. It gets batches of similar length, with the model not training."""
+        outputs: dict[int, Any] = {}
+        max_tokens = self.cpu_batch_tokens if model.device.type == "cpu" else _ACCELERATOR_BATCH_TOKENS
         modes = [(module, module.training) for module in model.modules()]
         model.eval()
         try:
             with torch.no_grad():
-                for batch in batches_by_length([window.length for window, _ in flat], self.batch_size, max_tokens):
-                    windows, asked = zip(*(flat[index] for index in batch), strict=True)
-                    readings.update(zip(map(id, windows), self.read_windows(model, windows, asked), strict=True))
+                for batch in batches_by_length(lengths, self.batch_size, max_tokens):
+                    outputs.update(zip(batch, run([items[index] for index in batch]), strict=True))
         finally:
             for module, training in modes:
                 module.training = training
-        return [mix([[readings[id(window)] for window in passage] for passage in passages]) for passages in nested]
+        return [outputs[index] for index in range(len(items))]
 
-    def inputs(self, model: PreTrainedModel, windows: Sequence[Window]) -> Batch:
-        batch = self.collate([window.feature() for window in windows])
-        return {name: tensor.to(model.device) for name, tensor in batch.items()}
+    def inputs(self, model: PreTrainedModel, features: Iterable[Feature]) -> Batch:
+        return {name: tensor.to(model.device) for name, tensor in self.collate(list(features)).items()}
 
     @property
     def overlap(self) -> int:
         return min(128, self.max_seq_len // 2) if self.doc_stride is None else self.doc_stride
 
+    def window_size(self, frame: Frame) -> int:
+        return self.max_seq_len - frame.length
+
     def windows(self, frame: Frame, document: Document, example: Example) -> list[Window]:
-        ranges = cut(len(document.ids), self.max_seq_len - frame.length, self.overlap)
+        ranges = cut(len(document.ids), self.window_size(frame), self.overlap)
         windows = [Window(frame, document, tokens) for tokens in ranges]
         return [window for window in windows if window.characters[0] < window.characters[1]]
 
@@ -186,6 +238,10 @@ class ReaderProcessor(ProcessorMixin):
         return [Frame(opening + question + middle, closing) for question in questions]
 
     def question_ids(self, examples: Sequence[Example], fixed_tokens: int) -> list[list[int]]:
+        limit = self.question_limit(fixed_tokens)
+        return [encoding.ids[-limit:] for encoding in encode(self.tokenizer, [*map(self.question_text, examples)])]
+
+    def question_limit(self, fixed_tokens: int) -> int:
         # A question takes at most half of what the overlap leaves, so that windows always advance briskly.
         limit = min(self.max_question_len, (self.max_seq_len - fixed_tokens - self.overlap) // 2)
         if limit < 1:
@@ -193,7 +249,7 @@ class ReaderProcessor(ProcessorMixin):
                 f"max_seq_len={self.max_seq_len} and doc_stride={self.overlap} leave no room for a question. "
                 "Raise max_seq_len or lower doc_stride."
             )
-        return [encoding.ids[-limit:] for encoding in encode(self.tokenizer, [*map(self.question_text, examples)])]
+        return limit
 
     def question_text(self, example: Example) -> str:
         turns = "".join(f"Q: {question} A: {answer or 'unknown'} " for question, answer in self.history(example))

@@ -9,11 +9,10 @@ import torch
 from transformers import PreTrainedModel
 
 from .examples import Example
-from .labels import exact_span, is_unanswerable, kind_of, target_of
 from .processing_reader import Batch, Feature, ReaderProcessor
 from .readings import WindowReading
-from .spans import read_spans
-from .windows import Document, Frame, Window, centred, cut, encode_as_usual, holds
+from .spans import labelled_ranges, read_spans
+from .windows import Document, Frame, Window, encode_as_usual
 
 
 @dataclass(eq=False, repr=False)
@@ -25,21 +24,10 @@ class SpanProcessor(ReaderProcessor):
         return [self._features(*each) for each in self.framed_documents(examples)]
 
     def _features(self, example: Example, frame: Frame, document: Document) -> list[Feature]:
-        size = self.max_seq_len - frame.length
-        ranges, answer = cut(len(document.ids), size, self.overlap), None
-        if not is_unanswerable(example):
-            # The word "no" somewhere in the text is not the answer to a yes-or-no question.
-            is_verdict = example["answers"][0].get("start") is None and kind_of(target_of(example)) in ("yes", "no")
-            span = None if is_verdict else exact_span(example)
-            answer = document.tokens_of(*span) if span else None
-            if not answer or len(answer) > size:
-                return []
-            if not any(holds(tokens, answer) for tokens in ranges):
-                ranges.append(centred(answer, len(document.ids), size))
         features = []
-        for tokens in ranges:
+        for tokens, answer in labelled_ranges(example, document, self.window_size(frame), self.overlap):
             window = Window(frame, document, tokens)
-            if answer and holds(tokens, answer):
+            if answer:
                 start, end = window.position(answer[0]), window.position(answer[-1])
             else:
                 start = end = self._null_position(window)
@@ -79,7 +67,7 @@ class SpanProcessor(ReaderProcessor):
     def read_windows(
         self, model: PreTrainedModel, windows: Sequence[Window], examples: Sequence[Example]
     ) -> list[WindowReading]:
-        output = model(**self.inputs(model, windows))
+        output = model(**self.inputs(model, map(Window.feature, windows)))
         starts, ends = output.start_logits.float().cpu().numpy(), output.end_logits.float().cpu().numpy()
         return [
             read_spans(window, start, end, self._null_position(window), self.max_answer_len, self.align_to_words)

@@ -1,12 +1,29 @@
-"""The search for answer spans in one window's start and end logits."""
+"""Answer spans: which windows teach them, and the search for them in a window's start and end logits."""
 
 import numpy as np
 
+from .examples import Example
+from .labels import exact_span, is_unanswerable, kind_of, target_of
 from .readings import Candidate, WindowReading
-from .windows import Window
+from .windows import Document, Window, centred, cut, holds
 
 # Fixed, so that scores do not depend on how many answers a caller wants.
 SPANS_PER_WINDOW = 100
+
+
+def labelled_ranges(example: Example, document: Document, size: int, overlap: int) -> list[tuple[range, range | None]]:
+    """The tokens of each window, with the answer's if it holds them. Empty if the answer is not a span of the text."""
+    ranges, answer = cut(len(document.ids), size, overlap), None
+    if not is_unanswerable(example):
+        # The word "no" somewhere in the text is not the answer to a yes-or-no question.
+        is_verdict = example["answers"][0].get("start") is None and kind_of(target_of(example)) in ("yes", "no")
+        span = None if is_verdict else exact_span(example)
+        answer = document.tokens_of(*span) if span else None
+        if not answer or len(answer) > size:
+            return []
+        if not any(holds(tokens, answer) for tokens in ranges):
+            ranges.append(centred(answer, len(document.ids), size))
+    return [(tokens, answer if answer and holds(tokens, answer) else None) for tokens in ranges]
 
 
 def read_spans(

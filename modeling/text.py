@@ -25,8 +25,8 @@ def overlap_f1(predicted: Sequence[str], reference: Sequence[str]) -> float:
 
 
 # Scripts whose words no space divides. Hangul joins them because Korean attaches particles to its words.
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー]"
-_LETTER = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}]"
+UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー]"
+_LETTER = rf"[[\p{{L}}\p{{N}}]--{UNSPACED}]"
 _VISIBLE = r"(?![\s\p{Cc}\p{Cf}])\X"
 _LETTERS = rf"{_LETTER}[{_LETTER}\p{{M}}\u00ad\u200c\u200d]*"
 
@@ -36,4 +36,8 @@ PIECE = regex.compile(rf"{_LETTERS}|{_VISIBLE}", regex.V1)
 """A run of letters and digits, or any other visible character."""
 WORD = regex.compile(rf"{_LETTERS}(?:(?<=\d)[.,](?=\d){_LETTERS})*|{_VISIBLE}", regex.V1)
 """The smallest text that an answer may be: a piece, or a number such as 1,000.5."""
-SENTENCE = regex.compile(r"\S.*?(?:[.!?]+[\"'”’)]*(?=\s|$)|[。！？]+[”」]*|(?=\s*$))", regex.MULTILINE)
+_ABBREVIATION = r"\b(?:\p{Lu}|Mrs?|Ms|Dr|Prof|St|Mt|Jr|Gen|Rev|No|vs?|ca?|e\.g|i\.e|al|approx)"
+_FULL_STOP = rf"(?:(?<!{_ABBREVIATION})\.|[!?])(?:[\"'”’)]+(?! \p{{Ll}}))?(?:\[\w+\])*(?=\s|$)"
+_LINE_END = r"(?<!\s)(?=[^\S\n]*+(?:$|\n(?![ \t]*\p{Ll})))"
+SENTENCE = regex.compile(rf"\S.*?(?:{_FULL_STOP}|[。！？]+[”」]*|{_LINE_END})", regex.DOTALL)
+"""It goes on past an abbreviation, and past a quotation or a line break that a lower-case word follows."""

@@ -4,14 +4,15 @@ import re
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from functools import cached_property
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from transformers import PreTrainedTokenizerBase
 
-from .text import CHARACTER, WORD
+from .text import CHARACTER, SENTENCE, WORD
 
 # A tokenizer needs far more memory than its input, so long texts go through in parts that begin at a lone space.
 _PART_LENGTH = 20_000
@@ -34,6 +35,12 @@ class Document:
     def tokens_of(self, start: int, end: int) -> range:
         """The tokens that hold the characters from `start` to `end`."""
         return range(self.ends.searchsorted(start, "right"), self.starts.searchsorted(end))
+
+    @cached_property
+    def sentences(self) -> list[range]:
+        """Each sentence's tokens. Every token is in exactly one."""
+        starts = self.ends.searchsorted([sentence.start() for sentence in SENTENCE.finditer(self.text)], "right")
+        return [range(*pair) for pair in pairwise(sorted({0, *starts.tolist(), len(self.ids)}))]
 
     def edges(self, whole_words: bool = True) -> tuple[np.ndarray, np.ndarray]:
         """For each token, the character at which an answer that starts there starts, and one that ends there ends.
@@ -112,6 +119,12 @@ class Frame(NamedTuple):
 
     before: list[int]
     after: list[int]
+    question: "Window | None" = None
+    """For models that read the question's own words, beside their ids."""
+
+    @classmethod
+    def of(cls, question: "Window") -> "Frame":
+        return cls(question.ids.tolist(), [], question)
 
     @property
     def length(self) -> int:
@@ -130,6 +143,17 @@ class Window(NamedTuple):
         return self.frame.length + len(self.tokens)
 
     @property
+    def ids(self) -> np.ndarray:
+        return self.document.ids[self.tokens.start : self.tokens.stop]
+
+    @property
+    def words(self) -> list[str]:
+        """Each token as the text spells it."""
+        document, tokens = self.document, slice(self.tokens.start, self.tokens.stop)
+        places = zip(document.starts[tokens].tolist(), document.ends[tokens].tolist(), strict=True)
+        return [document.text[start:end] for start, end in places]
+
+    @property
     def passage(self) -> slice:
         """Where the document's tokens lie among the input ids."""
         return slice(len(self.frame.before), len(self.frame.before) + len(self.tokens))
@@ -144,8 +168,7 @@ class Window(NamedTuple):
         return len(self.frame.before) + token - self.tokens.start
 
     def feature(self, **labels: Any) -> dict[str, Any]:
-        passage = self.document.ids[self.tokens.start : self.tokens.stop]
-        ids = np.concatenate([self.frame.before, passage, self.frame.after], dtype=np.int32, casting="unsafe")
+        ids = np.concatenate([self.frame.before, self.ids, self.frame.after], dtype=np.int32, casting="unsafe")
         return {"input_ids": ids, "length": len(ids), "passage": self.passage, **labels}
 
 

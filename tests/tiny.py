@@ -6,7 +6,7 @@ import re
 import string
 import subprocess
 import sys
-from functools import cache
+from functools import cache, partial
 
 import torch
 import transformers
@@ -99,8 +99,17 @@ def seq2seq():
     return model, processor_for(model, tokenizer("t5")).configured(max_answer_len=8, template=template)
 
 
-# A family joins the contract suite by joining this table.
+def recurrent(family, examples=None, **settings):
+    torch.manual_seed(0)
+    sizes = {"embedding_size": 16, "hidden_size": 16, "dropout": 0, "initializer_range": 0.5, "min_word_passages": 1}
+    sizes |= {"dual": {"ranker_size": 8}, "synnet": {"tagger_size": 8}, "joint": {"character_size": 4}}.get(family, {})
+    return hf_mrc.new_model(family, examples or examples_of(family), **sizes | settings)
+
+
+# The readers that answer any question from a window of text.
 READERS = {"multitask": multitask, "span": span, "seq2seq": seq2seq}
+# A family joins the contract suite by joining this table.
+MODELS = READERS | {name: partial(recurrent, name) for name in ("unet", "aoa", "joint", "dual", "synnet")}
 
 
 def save_checkpoints(folder):
@@ -152,6 +161,24 @@ EXAMPLES = [
     example("the barge left early.", "who keeps the lock?", None),
     example("mirela sold the buoy.", "who sold it?", "mirela"),
 ]
+CLOZE_EXAMPLES = [
+    example("the keeper is called odile.", "___ is the keeper.", "odile"),
+    example("mirela bought a skiff. she painted it blue.", "the skiff is XXXXX.", "blue"),
+    example(
+        "tomas steers the old barge.", "tomas is in @placeholder.", "the old barge", options=["the old barge", "tomas"]
+    ),
+    example("the hull is green.", "it was a ___ hull.", "green"),
+]
+SENTENCE_EXAMPLES = [
+    example("the hull is green. the keeper is called odile.", "who is the keeper?", "the keeper is called odile"),
+    example("mirela bought a skiff. she painted it blue.", "what colour is it?", "she painted it blue"),
+    example("tomas steers the old barge. it left early.", "what does tomas steer?", "tomas steers the old barge"),
+]
+
+
+def examples_of(family):
+    """Examples that a tiny model of the family can learn by heart."""
+    return {"aoa": CLOZE_EXAMPLES, "dual": SENTENCE_EXAMPLES}.get(family, EXAMPLES)
 
 
 def many_examples(count):

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from .families import DEFAULT_READER
+from .modeling.processing_reader import DEFAULT_READER
 from .precision import PRECISIONS
 from .recipes import parse_flags, recipe_names
+from .tasks import TASKS
 
 _READER_SETTINGS = "Any setting of the reader is a flag too, such as --max_answer_len 50 or --handle_impossible_answer."
 
@@ -45,20 +46,32 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, _Parser]]:
         "--layout", choices=("jsonl", "official"), default="jsonl", help="official is the leaderboard's"
     )
     evaluate = command(
-        "evaluate", "Score a reader or its predictions with the corpus's official metric.", _READER_SETTINGS
+        "evaluate", "Score a model or its predictions with the corpus's official metric.", _READER_SETTINGS
     )
     convert = command("convert", "Write any readable corpus as one row per question.")
-    convert.add_argument("--output", required=True, metavar="FILE", help="a .jsonl or .parquet file")
+    make_cloze = command(
+        "make-cloze",
+        "Write cloze examples from plain text or a corpus's passages.",
+        "Settings: --layout mix|after|inside, --options N, --per_sentence N, --context_sentences N, --seed N.",
+    )
+    for writing in (convert, make_cloze):
+        writing.add_argument("--output", required=True, metavar="FILE", help="a .jsonl or .parquet file")
 
     scored = evaluate.add_mutually_exclusive_group(required=True)
     scored.add_argument("--predictions", metavar="FILE", help="from predict, or in the corpus's official layout")
-    scored.add_argument("--model", help="a folder or Hub id")
-    for reading in (ask, predict):
-        reading.add_argument("--model", default=DEFAULT_READER, help=f"a folder or Hub id; by default {DEFAULT_READER}")
+    scored.add_argument("--model", nargs="+", help="a folder or Hub id; several readers vote")
+    evaluate.add_argument("--task", choices=TASKS, help="what to score; by default what the model was trained for")
+    evaluate.add_argument(
+        "--reader", default=DEFAULT_READER, help=f"answers the written questions; by default {DEFAULT_READER}"
+    )
+    ask.add_argument("--model", default=DEFAULT_READER, help=f"a folder or Hub id; by default {DEFAULT_READER}")
+    predict.add_argument(
+        "--model", nargs="+", default=[DEFAULT_READER], help=f"several readers vote; by default {DEFAULT_READER}"
+    )
     for reading in (ask, predict, evaluate):
         reading.add_argument("--precision", choices=PRECISIONS, default="auto")
         reading.add_argument("--device", help="such as cpu or cuda:1; by default the best one present")
-    for loading in (predict, evaluate, convert):
+    for loading in (predict, evaluate, convert, make_cloze):
         loading.add_argument("--data", nargs="+", required=True, help="files, folders or a corpus's name")
         loading.add_argument("--split", help="train, validation or test, where the data holds several")
         loading.add_argument("--corpus", help="read the data as this corpus, with its metric")
@@ -89,7 +102,8 @@ def main(words: Sequence[str] | None = None) -> None:
     arguments, others = _parse(list(sys.argv[1:] if words is None else words))
     logging.basicConfig(format="%(message)s")
     try:
-        getattr(import_module(".commands", __package__), arguments.command)(arguments, parse_flags(others))
+        run = getattr(import_module(".commands", __package__), arguments.command.replace("-", "_"))
+        run(arguments, parse_flags(others))
     except KeyboardInterrupt:
         sys.exit(130)
     except BrokenPipeError:  # Such as `| head`.

@@ -13,11 +13,14 @@ import transformers
 from tqdm.auto import tqdm
 
 from . import conversation
+from .families import trained_tasks
 from .modeling.examples import Example
 from .modeling.readings import Result
-from .pipelines import TASK, QuestionAnsweringPipeline
+from .pipelines import ANSWERING, WRITING
 from .recipes import convert as convert_setting
 from .recipes import divide, merge, read_recipe, setting_types
+from .tasks import examples_for, first_questions
+from .voting import vote
 
 logger = logging.getLogger(__name__)
 
@@ -32,14 +35,15 @@ def train(arguments: Namespace, flags: dict[str, Any]) -> None:
     run = runs.train(defaults | merge(read_recipe(arguments.recipe), flags))
     if run.is_main_process:
         print(f"Saved to {run.output_dir}")
-        conversation.show_summary(transformers.pipeline(TASK, str(run.output_dir)), run.metrics, run.eval_examples)
+        saved = transformers.pipeline(WRITING if run.task == "questions" else ANSWERING, str(run.output_dir))
+        conversation.show_summary(saved, run.metrics, run.eval_examples)
 
 
 def ask(arguments: Namespace, flags: dict[str, Any]) -> None:
     if arguments.question is None and "-" in arguments.context:
         raise ValueError("Give a question first, or files with --context: standard input cannot hold both.")
     texts = {name: conversation.read_text(name) for name in arguments.context}
-    reader, options = _reader(arguments, flags)
+    reader, options = _pipeline(ANSWERING, arguments.model, arguments, flags)
     questions = [arguments.question] if arguments.question is not None else conversation.typed_questions()
     conversation.converse(reader, texts, questions, options)
 
@@ -48,11 +52,10 @@ def predict(arguments: Namespace, flags: dict[str, Any]) -> None:
     from .prediction_files import write_predictions
 
     _refuse_to_replace_input(arguments)
-    examples = _corpus(arguments)
-    reader, options = _reader(arguments, flags)
-    if options.get("top_k", 1) > 1:
+    if "top_k" in flags:
         raise ValueError("predict writes one answer for each question, so it takes no --top_k.")
-    write_predictions(arguments.output, _answered(reader, examples, options), arguments.layout)
+    examples = _corpus(arguments)
+    write_predictions(arguments.output, _answered(arguments.model, examples, arguments, flags), arguments.layout)
 
 
 def evaluate(arguments: Namespace, flags: dict[str, Any]) -> None:
@@ -61,19 +64,40 @@ def evaluate(arguments: Namespace, flags: dict[str, Any]) -> None:
     from .prediction_files import read_predictions
 
     examples = examples_of(_corpus(arguments))
+    task = arguments.task or (trained_tasks(arguments.model[0])[0] if arguments.model else "answers")
+    examples = examples_for(task, examples)
     predictions: list[Any]
+    if task == "questions":
+        print(json.dumps(_question_report(examples, arguments, flags), indent=2))
+        return
     if arguments.predictions:
         divide(flags, {})
         predictions = read_predictions(arguments.predictions, examples)
     else:
         check_scorable(examples)
-        reader, options = _reader(arguments, flags)
-        predictions = [result for _, result in _answered(reader, examples, options | {"top_k": 1})]
-        if "no_answer_probability" not in predictions[0] and any(example.get("answers") == [] for example in examples):
+        predictions = [result for _, result in _answered(arguments.model, examples, arguments, flags | {"top_k": 1})]
+        has_unanswerable = task == "answers" and any(example.get("answers") == [] for example in examples)
+        if has_unanswerable and "no_answer_probability" not in predictions[0]:
             logger.warning(
                 "Some questions have no answer, and this reader never abstains without --handle_impossible_answer."
             )
     print(json.dumps(score(examples, predictions, interval=True), indent=2))
+
+
+def _question_report(examples: list[Example], arguments: Namespace, flags: dict[str, Any]) -> dict[str, Any]:
+    from .metrics import item_scores, score_questions
+    from .metrics.items import percent
+
+    if len(arguments.model or []) != 1:
+        raise ValueError("Questions are scored for one --model.")
+    writer, options = _pipeline(WRITING, arguments.model[0], arguments, flags)
+    reader, _ = _pipeline(ANSWERING, arguments.reader, arguments, {})
+    questions = first_questions(_progress(writer(iter(examples), **options), "Asking", len(examples)))
+    asked = [{**example, "question": text} for example, text in zip(examples, questions, strict=True) if text]
+    answers = list(_progress(reader(iter(asked), handle_impossible_answer=False), "Answering", len(asked)))
+    f1s = item_scores(asked, answers)["f1"] if asked else []
+    report = score_questions(examples, questions, interval=True)
+    return report | {"reader_f1": percent(f1s + [0] * (len(examples) - len(asked))), "reader": arguments.reader}
 
 
 def convert(arguments: Namespace, flags: dict[str, Any]) -> None:
@@ -85,30 +109,52 @@ def convert(arguments: Namespace, flags: dict[str, Any]) -> None:
     print(f"Wrote {count:,} examples to {arguments.output}", file=sys.stderr)
 
 
+def make_cloze(arguments: Namespace, flags: dict[str, Any]) -> None:
+    from . import cloze, corpora
+    from .documents import read_documents
+
+    (settings,) = divide(flags, setting_types(cloze.make_cloze))
+    _refuse_to_replace_input(arguments)
+    _quiet_libraries()
+    documents = read_documents(arguments.data, arguments.split, corpus=arguments.corpus, columns=_columns(arguments))
+    count = corpora.convert(cloze.make_cloze(documents, **settings), arguments.output)
+    print(f"Wrote {count:,} examples to {arguments.output}", file=sys.stderr)
+
+
+def _columns(arguments: Namespace) -> dict[str, str]:
+    return convert_setting("columns", arguments.columns, dict[str, str])
+
+
 def _corpus(arguments: Namespace, streaming: bool = False) -> Any:
     from .corpora import load_corpus
 
     _quiet_libraries()
-    columns = convert_setting("columns", arguments.columns, dict[str, str])
+    columns = _columns(arguments)
     return load_corpus(arguments.data, arguments.split, corpus=arguments.corpus, columns=columns, streaming=streaming)
 
 
-def _reader(arguments: Namespace, flags: dict[str, Any]) -> tuple[QuestionAnsweringPipeline, dict[str, Any]]:
+def _pipeline(task: str, model: str, arguments: Namespace, flags: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """The pipeline, and the flags as its options."""
     _quiet_libraries()
-    reader = transformers.pipeline(
-        TASK, arguments.model, precision=arguments.precision, device=arguments.device, trust_remote_code=False
+    loaded = transformers.pipeline(
+        task, model, precision=arguments.precision, device=arguments.device, trust_remote_code=False
     )
-    known = {"top_k": int, "handle_impossible_answer": bool} | setting_types(type(reader.processor))
-    return reader, divide(flags, known)[0]
+    known = {"top_k": int, "handle_impossible_answer": bool} | setting_types(type(loaded.processor))
+    return loaded, divide(flags, known)[0]
 
 
 def _answered(
-    reader: QuestionAnsweringPipeline, examples: Any, options: dict[str, Any]
+    models: list[str], examples: Any, arguments: Namespace, flags: dict[str, Any]
 ) -> Iterator[tuple[Example, Result]]:
-    asked: Iterable[Example]
-    asked, kept = tee(examples)
-    results = tqdm(reader(asked, details=True, **options), "Answering", len(examples), unit="question", mininterval=1)
-    return zip(kept, results, strict=True)
+    readers = [_pipeline(ANSWERING, model, arguments, flags) for model in models]
+    kept, *asked = tee(examples, 1 + len(readers))
+    streams = [reader(each, details=True, **options) for (reader, options), each in zip(readers, asked, strict=True)]
+    results = map(vote, zip(*streams, strict=True))
+    return zip(kept, _progress(results, "Answering", len(examples)), strict=True)
+
+
+def _progress(results: Iterable[Any], doing: str, total: int) -> Iterable[Any]:
+    return tqdm(results, doing, total, unit="question", mininterval=1)
 
 
 def _refuse_to_replace_input(arguments: Namespace) -> None:

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,13 @@ from rich.text import Text
 
 from .modeling.examples import MAX_CHARACTERS, Example
 from .modeling.readings import Result
-from .pipelines import QuestionAnsweringPipeline
+from .pipelines import QuestionAnsweringPipeline, QuestionGenerationPipeline
 
 _AROUND_EVIDENCE = 70
 _SAMPLE_TURNS = 6
-_SUMMARY_METRICS = re.compile(r"f1|exact_match|rouge_l|bleu_[14]|accuracy|map|calibration_error|examples")
+_SUMMARY_METRICS = re.compile(
+    r"f1|exact_match|(question_)?(rouge_l|bleu_[14])|accuracy|map|p_at_1|calibration_error|examples"
+)
 # A control character in a document could steer the terminal.
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 
@@ -63,8 +66,12 @@ def converse(
                 console.print(Text(f"  {source}") + _evidence(result, passages[result["passage"]], console.is_terminal))
 
 
-def show_summary(reader: QuestionAnsweringPipeline, metrics: Mapping[str, float], examples: Sequence[Example]) -> None:
-    """A run's scores, and what its saved model answers about the first text that it was scored on."""
+def show_summary(
+    saved: QuestionAnsweringPipeline | QuestionGenerationPipeline,
+    metrics: Mapping[str, float],
+    examples: Sequence[Example],
+) -> None:
+    """A run's scores, and what its saved model answers or asks about the first text that it was scored on."""
     console = Console(soft_wrap=True)
     for name, value in metrics.items():
         if _SUMMARY_METRICS.fullmatch(name):
@@ -73,10 +80,14 @@ def show_summary(reader: QuestionAnsweringPipeline, metrics: Mapping[str, float]
     if turns:
         context = _plain(turns[0]["context"])
         console.print(Text(f"\n{context[:800]}{'…' * (len(context) > 800)}\n", "dim"))
+    if isinstance(saved, QuestionGenerationPipeline):
+        for result in chain.from_iterable(saved(turns)):
+            console.print(Text(f"{_plain(result['question'])}  ") + _answer(result))
+        return
     history: list[tuple[str, str]] = []
     for example in turns:
         # In a dialogue the reader hears its own earlier answers, as it will from users.
-        result = reader({**example, "history": history if example.get("history") else None})
+        result = saved({**example, "history": history if example.get("history") else None})
         history.append((example["question"], result["answer"]))
         console.print(Text(f"{_plain(example['question'])}  ") + _answer(result))
 

@@ -19,15 +19,23 @@ from transformers import (
 )
 from transformers.utils import find_adapter_config_file
 
+from .modeling.modeling_aoa import AoAReader
+from .modeling.modeling_dual import DualQAQG
+from .modeling.modeling_joint import JointQAQG
 from .modeling.modeling_multitask import ForMultiTaskGenerativeQA
+from .modeling.modeling_synnet import SynNet
+from .modeling.modeling_unet import UNetForQA
+from .modeling.processing_aoa import AoAProcessor
+from .modeling.processing_dual import DualQAQGProcessor
+from .modeling.processing_joint import JointQAQGProcessor
 from .modeling.processing_multitask import MultiTaskGenerativeQAProcessor
-from .modeling.processing_reader import ReaderProcessor
+from .modeling.processing_reader import DEFAULT_READER, ReaderProcessor
 from .modeling.processing_seq2seq import Seq2SeqProcessor
 from .modeling.processing_span import SpanProcessor
+from .modeling.processing_synnet import SynNetProcessor
+from .modeling.processing_unet import UNetProcessor
 from .modeling.readings import save_settings, saved_settings
 from .modeling.warm_start import quiet_loading
-
-DEFAULT_READER = "deepset/roberta-base-squad2"
 
 
 @dataclass(frozen=True)
@@ -47,6 +55,11 @@ class Family:
 
 FAMILIES = {
     "multitask": Family(ForMultiTaskGenerativeQA, MultiTaskGenerativeQAProcessor),
+    "unet": Family(UNetForQA, UNetProcessor),
+    "aoa": Family(AoAReader, AoAProcessor),
+    "joint": Family(JointQAQG, JointQAQGProcessor),
+    "dual": Family(DualQAQG, DualQAQGProcessor),
+    "synnet": Family(SynNet, SynNetProcessor),
     "span": Family(AutoModelForQuestionAnswering, SpanProcessor),
     "seq2seq": Family(AutoModelForSeq2SeqLM, Seq2SeqProcessor),
 }
@@ -126,11 +139,23 @@ def processor_for(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase | N
     family, name = family_of_model(model), model.name_or_path
     if not name and tokenizer is None:
         raise ValueError("This model was not loaded from a checkpoint, so pass its processor or tokenizer with it.")
+    return _processor(family, model.config, name, tokenizer)
+
+
+def _processor(
+    family: Family, config: PreTrainedConfig, name: str, tokenizer: PreTrainedTokenizerBase | None
+) -> ReaderProcessor:
     if not family.is_stock and name:
         return family.processor_class.from_pretrained(name)
-    saved = saved_settings(model.config).get("processor", {})
+    saved = saved_settings(config).get("processor", {})
     settings = {field.name: saved[field.name] for field in fields(family.processor_class) if field.name in saved}
     return family.processor_class(AutoTokenizer.from_pretrained(name) if tokenizer is None else tokenizer, **settings)
+
+
+def trained_tasks(name: str) -> tuple[str, ...]:
+    """What a checkpoint was trained for, without loading its weights."""
+    config = load_config(name)
+    return _processor(family_of(config), config, name, None).tasks
 
 
 def saved_form(model: PreTrainedModel, processor: ReaderProcessor) -> Any:

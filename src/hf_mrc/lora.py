@@ -13,6 +13,8 @@ def with_adapters(model: PreTrainedModel, rank: int, alpha: int | None = None) -
         from peft import LoraConfig, get_peft_model
     except ImportError as error:
         raise ImportError("LoRA needs peft: install hf_mrc with the extra `lora`.") from error
+    if any(isinstance(module, nn.RNNBase) for module in model.modules()):
+        raise ValueError(f"LoRA cannot adapt the recurrent layers of a {type(model).__name__}. Train it whole.")
     # The output embeddings are tied to the input ones, and merging a trained copy would part them.
     tied = model.get_output_embeddings()
     modules = {name: module for name, module in model.named_modules() if module is not tied}

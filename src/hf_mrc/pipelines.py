@@ -1,28 +1,28 @@
-"""`pipeline("question-answering")` for every family."""
+"""`pipeline("question-answering")` and `pipeline("question-generation")` for every family."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain, repeat
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from transformers import Pipeline, PreTrainedModel, pipelines
 
-from .families import DEFAULT_READER, family_of, family_of_model, load_config, load_model, processor_for, saved_form
+from .calls import answering_examples, writing_examples
+from .families import family_of, family_of_model, load_config, load_model, processor_for, saved_form
 from .modeling.examples import Example
-from .modeling.processing_reader import ReaderProcessor
+from .modeling.processing_reader import DEFAULT_READER, DEFAULT_WRITER, ReaderProcessor
 from .precision import Runner, dtype_for
 
-TASK = "question-answering"
-_INPUTS = ("question", "context", "passages", "history", "options")
-_CALL_OPTIONS = ("top_k", "handle_impossible_answer", "details")
+ANSWERING, WRITING = "question-answering", "question-generation"
 # They steered the loading and padding of the transformers 4 pipeline, and change no result.
 _IGNORED_OPTIONS = ("framework", "padding", "num_workers", "local_files_only", "torch_dtype")
 
 
-class QuestionAnsweringPipeline(Pipeline):
-    """Answers questions about texts of any length, with a span reader, a generative reader or a prompt."""
+class _ProcessorPipeline(Pipeline):
+    """Runs a model in the chosen precision, through its processor."""
 
+    _gives: ClassVar[str]
+    _call_options: ClassVar[tuple[str, ...]] = ()
     _load_processor = _load_tokenizer = None
     _load_image_processor = _load_video_processor = _load_feature_extractor = False
     _pipeline_calls_generate = False
@@ -46,7 +46,8 @@ class QuestionAnsweringPipeline(Pipeline):
         ]:
             self.processor = processor_for(model, self.tokenizer)
         self.tokenizer = self.processor.tokenizer
-        self.processor.configured(**{name: value for name, value in self._options.items() if name not in _CALL_OPTIONS})
+        settings = {name: value for name, value in self._options.items() if name not in self._call_options}
+        self.processor.configured(**settings).require(self._gives)
 
         is_ours = vars(model).pop("_loaded_for_pipeline", False)
         is_chosen = dtype != "auto" or (not is_ours and model.dtype != torch.float32)
@@ -54,16 +55,11 @@ class QuestionAnsweringPipeline(Pipeline):
         wanted = dtype_for(precision, self.device)
         self._runner = Runner(model, model.dtype if keeps_type else wanted, is_private=is_ours)
 
-    def __call__(self, *inputs: Any, **kwargs: Any) -> Any:
-        """One question gives a result, a list gives a list, and a dataset or generator gives an iterator.
+    def _results(self, model: PreTrainedModel, examples: Iterable[Example], **options: Any) -> Iterator[Any]:
+        raise NotImplementedError
 
-        A result has `answer`, `score`, `start`, `end` and `kind`; with `top_k` above 1 it is a list of those.
-        Give `question=` with `context=` or `passages=`, and `history=` for a conversation, or dicts with those keys.
-        """
-        given = {name: value for name in _INPUTS if (value := kwargs.pop(name, None)) is not None}
-        inputs += tuple(kwargs.pop(name) for name in ("X", "data") if name in kwargs)
-        examples = _examples(inputs, given)
-        options = self._options | self._sanitize_parameters(**kwargs)[1]
+    def _run(self, examples: Example | Iterable[Example], call_options: dict[str, Any]) -> Any:
+        options = self._options | self._sanitize_parameters(**call_options)[1]
         if isinstance(examples, Mapping):
             return next(self._stream([examples], options))
         results = self._stream(examples, options)
@@ -71,7 +67,7 @@ class QuestionAnsweringPipeline(Pipeline):
 
     def _stream(self, examples: Iterable[Example], options: dict[str, Any]) -> Iterator[Any]:
         model, in_precision = self._runner.choose(self.model)
-        results = self.processor.stream(model, examples, **options)
+        results = self._results(model, examples, **options)
         while True:
             # Entered for each result, so that the caller's own code between results runs outside it.
             with in_precision():
@@ -102,54 +98,44 @@ class QuestionAnsweringPipeline(Pipeline):
     _forward = postprocess = preprocess
 
 
-def _examples(inputs: tuple[Any, ...], given: dict[str, Any]) -> Example | Iterable[Example]:
-    """One example, a list of them, or a lazy iterable, from any form of call."""
-    if len(inputs) == 1 and not given and not isinstance(inputs[0], str):
-        (data,) = inputs
-        if isinstance(data, Mapping):
-            return _from_fields(data)
-        return list(_dicts(data)) if isinstance(data, list | tuple) else _dicts(data)
-    if len(inputs) > 1 and all(isinstance(each, Mapping) for each in inputs):
-        return list(inputs)
-    positional = dict(zip(("question", "context"), inputs, strict=False))
-    if len(inputs) > 2 or positional.keys() & given.keys():
-        raise ValueError("Give a question and a context once each, or dicts that hold them.")
-    return _from_fields(positional | given)
+class QuestionAnsweringPipeline(_ProcessorPipeline):
+    """Answers questions about texts of any length, with a span reader, a generative reader or a prompt."""
+
+    _gives = "answers"
+    _call_options = ("top_k", "handle_impossible_answer", "details")
+
+    def __call__(self, *inputs: Any, **kwargs: Any) -> Any:
+        """One question gives a result, a list gives a list, and a dataset or generator gives an iterator.
+
+        A result has `answer`, `score`, `start`, `end` and `kind`; with `top_k` above 1 it is a list of those.
+        Give `question=` with `context=` or `passages=`, and `history=` for a conversation, or dicts with those keys.
+        """
+        given = _taken(kwargs, "question", "context", "passages", "history", "options")
+        return self._run(answering_examples((*inputs, *_taken(kwargs, "X", "data").values()), given), kwargs)
+
+    def _results(self, model: PreTrainedModel, examples: Iterable[Example], **options: Any) -> Iterator[Any]:
+        return self.processor.stream(model, examples, **options)
 
 
-def _from_fields(fields: Mapping[str, Any]) -> Example | list[Example]:
-    if "question" not in fields or not ("context" in fields or "passages" in fields):
-        raise ValueError("Give a `question`, and a `context` or `passages` to answer it from.")
-    if fields.get("passages") is not None:
-        passages = fields["passages"]
-        if isinstance(passages, str) or (fields.get("context") and any(isinstance(each, str) for each in passages)):
-            raise ValueError("Give either `context`, as a string, or `passages`, as a list of strings.")
-        fields = {"context": "", **fields, "passages": list(passages)}
-    columns = {name: list(fields[name]) for name in ("question", "context") if _is_many(fields[name])}
-    if not columns:
-        return fields
-    if len(counts := {len(column) for column in columns.values()}) > 1:
-        raise ValueError(f"There are {len(columns['question'])} questions and {len(columns['context'])} contexts.")
-    (count,) = counts
-    # One history serves all the questions; a list of histories gives each its own.
-    history = fields.get("history") or []
-    if history and not any(isinstance(part, str) for part in chain.from_iterable(history)):
-        if len(history) != count:
-            raise ValueError(f"There are {count} questions and {len(history)} histories.")
-        columns["history"] = history
-    rows = zip(*(columns.get(name, repeat(value)) for name, value in fields.items()), strict=False)
-    return [dict(zip(fields, row, strict=True)) for row in rows]
+class QuestionGenerationPipeline(_ProcessorPipeline):
+    """Writes questions about texts of any length, for given answers or for ones that it proposes."""
+
+    _gives = "questions"
+
+    def __call__(self, *inputs: Any, **kwargs: Any) -> Any:
+        """One text gives a list of results, a list gives a list of those, and a dataset or generator an iterator.
+
+        A result has `question`, `answer`, `start`, `end` and `score`. Give `context=`, and optionally `answer=`: a
+        text, `{"text": ..., "start": ...}`, or a list of those.
+        """
+        return self._run(writing_examples(inputs, _taken(kwargs, "context", "answer")), kwargs)
+
+    def _results(self, model: PreTrainedModel, examples: Iterable[Example], **options: Any) -> Iterator[Any]:
+        return self.processor.stream_questions(model, examples, **options)
 
 
-def _is_many(value: Any) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
-
-
-def _dicts(items: Iterable[Any]) -> Iterator[Example]:
-    for index, item in enumerate(items):
-        if not isinstance(item, Mapping):
-            raise ValueError(f"Item {index} must be a dict with a question and a context, not {type(item).__name__}.")
-        yield item
+def _taken(kwargs: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {name: value for name in names if (value := kwargs.pop(name, None)) is not None}
 
 
 class _AnyReader:
@@ -168,7 +154,11 @@ class _AnyReader:
 
 
 def register_pipelines() -> None:
-    pipelines.REMOVED_TASKS.pop(TASK, None)
-    pipelines.PIPELINE_REGISTRY.register_pipeline(
-        TASK, QuestionAnsweringPipeline, pt_model=_AnyReader, default={"model": (DEFAULT_READER, "main")}, type="text"
-    )
+    pipelines.REMOVED_TASKS.pop(ANSWERING, None)
+    for task, pipeline_class, model in (
+        (ANSWERING, QuestionAnsweringPipeline, DEFAULT_READER),
+        (WRITING, QuestionGenerationPipeline, DEFAULT_WRITER),
+    ):
+        pipelines.PIPELINE_REGISTRY.register_pipeline(
+            task, pipeline_class, pt_model=_AnyReader, default={"model": (model, "main")}, type="text"
+        )

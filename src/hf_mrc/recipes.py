@@ -20,7 +20,7 @@ class Recipe:
     """What to train, and on what. A recipe also takes the trainer's, the model's and the processor's settings."""
 
     model: str | None = None
-    """The checkpoint to start from."""
+    """The checkpoint to start from. The word-level families need none."""
     family: str | None = None
     """What to train it as. By default, what it already is."""
     dataset: str | None = None
@@ -32,6 +32,10 @@ class Recipe:
     columns: dict[str, str] = field(default_factory=dict)
     held_out_share: float = 0.05
     """The share of the training data to hold out for calibration, and again for evaluation if nothing else serves."""
+    unanswerable_share: float | None = None
+    """The share of questions expected to have no answer in use. Calibration assumes it, if not the training data's."""
+    train_share: float = 1.0
+    """Train on this share of the passages, drawn by `seed`: for readers that will vote."""
     learning_rates: dict[str, float] = field(default_factory=dict)
     """Rates for the parameters whose names contain a key."""
     frozen: list[str] = field(default_factory=list)

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 from datasets import Dataset
-from transformers import AutoTokenizer, PreTrainedModel, Seq2SeqTrainingArguments, set_seed
+from transformers import PreTrainedModel, Seq2SeqTrainingArguments, set_seed
 from transformers.trainer_callback import PrinterCallback, ProgressCallback
 
 from .checkpoints import checkpoint_folders, last_whole_checkpoint
@@ -20,20 +20,18 @@ from .data_scripts.source import SplitError
 from .families import (
     FAMILIES,
     Family,
-    family_of,
     family_of_model,
-    load_config,
-    load_model,
-    processor_for,
 )
 from .features import examples_of, hold_out, labelled
 from .lora import with_adapters
 from .metrics.scoring import check_scorable, metric_of
-from .modeling.examples import Example, checked_length
+from .modeling.examples import Example
 from .modeling.processing_reader import ReaderProcessor
 from .precision import accelerates_bfloat16
 from .progress import Progress
 from .recipes import Recipe, divide, setting_types
+from .starts import family_named, family_settings, start
+from .tasks import examples_for
 from .trainer import MOST_HELD_OUT, MultiTaskTrainer, parameters_named
 
 _ADAPTER_BASE = "_base"  # Hub uploads skip names that begin with an underscore.
@@ -44,6 +42,7 @@ class Run:
     output_dir: Path
     metrics: dict[str, float]
     eval_examples: list[Example]
+    task: str
     is_main_process: bool
 
 
@@ -54,11 +53,15 @@ def train(settings: Mapping[str, Any]) -> Run:
     output_dir = Path(args.output_dir)
     resume = _resume_point(args, recipe.overwrite)
     train_data, eval_data, eval_name = _corpora(recipe, args.seed)
+    if recipe.train_share < 1:
+        train_data, _ = hold_out(train_data, 1 - recipe.train_share, len(train_data), args.seed + 1)
     if eval_examples := examples_of(eval_data):
         check_scorable(eval_examples)
-        checked_length(eval_examples[0])
     set_seed(args.seed)
-    model, processor = _start(recipe, family, model_settings)
+    model, processor = _start(recipe, family, model_settings, train_data)
+    processor = processor.configured(**processor_settings)
+    for task in processor.tasks if eval_examples else ():
+        processor.check(examples_for(task, eval_examples)[0], "The evaluation data")
     if recipe.lora_rank:
         model = _adapted(model, processor, recipe, args)
     trainer = MultiTaskTrainer(
@@ -66,8 +69,9 @@ def train(settings: Mapping[str, Any]) -> Run:
         args,
         train_dataset=train_data,
         eval_dataset=eval_data if eval_examples else None,
-        processing_class=processor.configured(**processor_settings),
+        processing_class=processor,
         calibration_share=recipe.held_out_share,
+        unanswerable_share=recipe.unanswerable_share,
         learning_rates=recipe.learning_rates,
     )
     for stock_display in (PrinterCallback, ProgressCallback):
@@ -85,37 +89,25 @@ def train(settings: Mapping[str, Any]) -> Run:
     trainer.save_model(_internal_call=True)  # Saved before anything else can fail, and not yet pushed.
     if eval_examples:
         trainer.evaluate()
-    card = {"dataset": eval_name, "finetuned_from": None if Path(str(recipe.model)).exists() else recipe.model}
+    card = {"dataset": eval_name, "finetuned_from": None if Path(recipe.model or "").exists() else recipe.model}
     trainer.create_model_card(**card)
     if args.should_save:
         (output_dir / "eval_results.json").write_text(json.dumps(trainer.last_metrics, indent=2))
     if args.push_to_hub:
         trainer.push_to_hub(**card)
-    return Run(output_dir, trainer.last_metrics, eval_examples, trainer.is_world_process_zero())
+    return Run(output_dir, trainer.last_metrics, eval_examples, processor.tasks[0], trainer.is_world_process_zero())
 
 
 def _interpret(settings: Mapping[str, Any]) -> tuple[Recipe, Family, dict, dict, dict]:
     own, trainers = setting_types(Recipe), setting_types(Seq2SeqTrainingArguments)
     # Checked against every family first, so that a misspelling does not wait for a download.
-    divide(settings, own, trainers, *(group for family in FAMILIES.values() for group in _family_settings(family)))
+    divide(settings, own, trainers, *(group for family in FAMILIES.values() for group in family_settings(family)))
     recipe = Recipe(**divide({name: settings[name] for name in settings.keys() & own.keys()}, own)[0])
-    if not recipe.model:
-        raise ValueError("Name the checkpoint to start from with the setting `model`.")
-    if recipe.family and recipe.family not in FAMILIES:
-        raise ValueError(f"family must be one of {', '.join(FAMILIES)}, not {recipe.family!r}.")
-    family = FAMILIES[recipe.family] if recipe.family else family_of(load_config(recipe.model))
-    _, arguments, model_settings, processor_settings = divide(settings, own, trainers, *_family_settings(family))
+    if not 0 < recipe.train_share <= 1:
+        raise ValueError(f"train_share must be above 0 and at most 1, not {recipe.train_share}.")
+    family = family_named(recipe.family, recipe.model)
+    _, arguments, model_settings, processor_settings = divide(settings, own, trainers, *family_settings(family))
     return recipe, family, arguments, model_settings, processor_settings
-
-
-def _family_settings(family: Family) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The types of the settings of a family's model and of its processor."""
-    model: dict[str, Any] = {}
-    if not family.is_stock:
-        config = family.model_class.config_class
-        model = {name: kind for name, kind in config.__annotations__.items() if name not in config.sub_configs}
-        model |= setting_types(family.model_class.from_encoder)
-    return model, setting_types(family.processor_class)
 
 
 def _training_arguments(arguments: dict[str, Any], recipe: Recipe) -> Seq2SeqTrainingArguments:
@@ -174,18 +166,10 @@ def _corpora(recipe: Recipe, seed: int) -> tuple[Dataset, Dataset, str]:
     return train_data, scored, "a held-out slice of the training data"
 
 
-def _start(recipe: Recipe, family: Family, settings: dict[str, Any]) -> tuple[PreTrainedModel, ReaderProcessor]:
-    name = str(recipe.model)
-    config = load_config(name)
-    if family.is_stock or family.owns(config):
-        config.update({key: value for key, value in settings.items() if hasattr(config, key)})
-        model = load_model(name, family, new_heads=True, config=config, dtype=torch.float32)
-        processor = processor_for(model)
-    else:
-        model, processor = (
-            family.model_class.from_encoder(name, **settings),
-            family.processor_class(AutoTokenizer.from_pretrained(name)),
-        )
+def _start(
+    recipe: Recipe, family: Family, settings: dict[str, Any], train_data: Dataset
+) -> tuple[PreTrainedModel, ReaderProcessor]:
+    model, processor = start(family, recipe.model, settings, train_data)
     for part in recipe.frozen:
         for weight in parameters_named(model, part):
             weight.requires_grad = False

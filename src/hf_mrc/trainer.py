@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +14,12 @@ from transformers.trainer_utils import PredictionOutput, TrainOutput, speed_metr
 from .calibration import fit_calibration
 from .families import processor_for, saved_form
 from .features import LengthGroups, TrainingFeatures, as_corpus, examples_of, hold_out, labelled
-from .metrics import score
+from .metrics import score, score_questions
 from .model_card import model_card
-from .modeling.examples import Example, checked_length
+from .modeling.examples import Example, groups_of
 from .modeling.processing_reader import Batch, ReaderProcessor
 from .modeling.readings import Calibration, Reading, results_of
+from .tasks import examples_for, first_questions
 
 MOST_HELD_OUT = 1000
 FEWEST_TO_CALIBRATE = 20
@@ -32,6 +33,7 @@ class MultiTaskTrainer(Seq2SeqTrainer):
         processing_class: The model's processor, or a stock model's tokenizer.
         calibration_share: The share of `train_dataset` to hold out for calibration, at most 1,000 examples.
             If that is under 20 examples, all are trained on and the scores stay the model's own.
+        unanswerable_share: The share of questions expected to have no answer in use, if not that of `train_dataset`.
         learning_rates: Rates for the parameters whose names contain a key, such as `{"type_head": 5e-4}`.
     """
 
@@ -43,6 +45,7 @@ class MultiTaskTrainer(Seq2SeqTrainer):
         eval_dataset: Any = None,
         processing_class: Any = None,
         calibration_share: float = 0.05,
+        unanswerable_share: float | None = None,
         learning_rates: Mapping[str, float] | None = None,
         **kwargs: Any,
     ) -> None:
@@ -61,6 +64,9 @@ class MultiTaskTrainer(Seq2SeqTrainer):
         self.processor: ReaderProcessor = processor.configured(
             **{name: value for name, value in generation.items() if value}
         ).fitted_to(model)
+        if unanswerable_share is not None and not 0 < unanswerable_share < 1:
+            raise ValueError(f"unanswerable_share must lie between 0 and 1, not {unanswerable_share}.")
+        self.unanswerable_share = unanswerable_share
         self.learning_rates = dict(learning_rates or {})
         self.calibration_examples: list[Example] = []
         self.last_metrics: dict[str, float] = {}
@@ -69,11 +75,10 @@ class MultiTaskTrainer(Seq2SeqTrainer):
         features = None
         if train_dataset is not None:
             corpus = labelled(as_corpus(train_dataset))
-            if calibration_share * len(corpus) >= FEWEST_TO_CALIBRATE:
+            if "answers" in self.processor.tasks and calibration_share * len(corpus) >= FEWEST_TO_CALIBRATE:
                 corpus, held_out = hold_out(corpus, calibration_share, MOST_HELD_OUT, args.seed)
                 self.calibration_examples = examples_of(held_out)
-            for example in self.calibration_examples:  # Refused now, it costs no finished run.
-                checked_length(example)
+            list(groups_of(self.calibration_examples, self.processor.check))  # Refused now, it costs no finished run.
             features = TrainingFeatures(corpus, self.processor, args.seed)
         args.remove_unused_columns = False
         args.generation_config = getattr(args, "generation_config", None)
@@ -101,7 +106,8 @@ class MultiTaskTrainer(Seq2SeqTrainer):
         self.last_metrics = {}  # They were an earlier step's.
         if self.calibration_examples:
             readings = self._read(self.calibration_examples)
-            fit_calibration(self.calibration_examples, readings, abstains).save_to(self.model.config)
+            fitted = fit_calibration(self.calibration_examples, readings, abstains, self.unanswerable_share)
+            fitted.save_to(self.model.config)
         return output
 
     def get_batch_samples(self, epoch_iterator: Iterator, num_batches: int, device: torch.device) -> tuple[list, Any]:
@@ -180,12 +186,12 @@ class MultiTaskTrainer(Seq2SeqTrainer):
     def predict(
         self, test_dataset: Any, ignore_keys: Any = None, metric_key_prefix: str = "test", **settings: Any
     ) -> PredictionOutput:
-        """A result for each example, in order, and the metrics if the examples have answers."""
+        """The results of the model's first task, in order, and if the examples have answers, each task's metrics."""
         started, examples = time.time(), examples_of(as_corpus(test_dataset))
-        calibration = Calibration.of(self.model.config)
-        pairs = zip(examples, self._read(examples, **settings), strict=True)
-        results = [results_of(example, reading, calibration, details=True)[0] for example, reading in pairs]
-        report = score(examples, results) if all(example.get("answers") is not None for example in examples) else {}
+        first, *others = self.processor.tasks
+        results, report = self._perform(first, examples, settings)
+        for task in others if report else ():
+            report |= self._perform(task, examples, settings)[1]
         if self.compute_metrics:
             report |= self.compute_metrics(PredictionOutput(results, examples, None))
         metrics = {
@@ -193,16 +199,34 @@ class MultiTaskTrainer(Seq2SeqTrainer):
         }
         return PredictionOutput(results, None, metrics | speed_metrics(metric_key_prefix, started, len(examples)))
 
+    def _perform(self, task: str, examples: list[Example], settings: dict[str, Any]) -> tuple[list, dict[str, Any]]:
+        is_labelled = all(example.get("answers") is not None for example in examples)
+        if task == "questions":
+            examples = examples_for(task, examples) if is_labelled else examples
+            written = self._once_each(examples, lambda own: self.processor.write(self.model, own, **settings))
+            report = score_questions(examples, first_questions(written)) if is_labelled else {}
+            return written, {f"question_{name}": value for name, value in report.items()}
+        examples, calibration = examples_for(task, examples), Calibration.of(self.model.config)
+        pairs = zip(examples, self._read(examples, **settings), strict=True)
+        results = [results_of(example, reading, calibration, details=True)[0] for example, reading in pairs]
+        return results, score(examples, results) if is_labelled else {}
+
     def _read(self, examples: Sequence[Example], **settings: Any) -> list[Reading]:
-        """Each example's reading, made once by one of the processes."""
+        def read(own: Sequence[Example]) -> list[Reading]:
+            pairs = self.processor.configured(**settings).read(self.model, own)
+            return [reading._replace(candidates=reading.candidates[:1]) for _, reading in pairs]
+
+        return self._once_each(examples, read)
+
+    def _once_each(self, examples: Sequence[Example], work: Callable[[Sequence[Example]], list]) -> list:
+        """What `work` makes of each example, on one of the processes."""
         # A sharded model needs every process in every forward pass.
         is_sharded = self.is_fsdp_enabled or self.is_deepspeed_enabled
         count, rank = (1, 0) if is_sharded else (self.accelerator.num_processes, self.accelerator.process_index)
         own = examples[len(examples) * rank // count : len(examples) * (rank + 1) // count]
         with self.accelerator.autocast():
-            pairs = self.processor.configured(**settings).read(self.model, own)
-            readings = [reading._replace(candidates=reading.candidates[:1]) for _, reading in pairs]
-        return gather_object(readings) if count > 1 else readings
+            outputs = work(own)
+        return gather_object(outputs) if count > 1 else outputs
 
     @torch.no_grad()
     def _mean_loss(self, data: Any) -> float:
@@ -240,7 +264,7 @@ class MultiTaskTrainer(Seq2SeqTrainer):
             self._evaluate_for_card()
         if self.is_world_process_zero():
             name = self.hub_model_id or self.args.hub_model_id or model_name or Path(self.args.output_dir).name
-            model_card(name, self.model, self.last_metrics, self.args, **metadata).save(
+            model_card(name, self.model, self.processor, self.last_metrics, self.args, **metadata).save(
                 Path(self.args.output_dir, "README.md")
             )
 

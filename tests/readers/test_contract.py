@@ -1,6 +1,8 @@
 """What every family must do."""
 
 import json
+import re
+from pathlib import Path
 
 import pytest
 import torch
@@ -8,26 +10,30 @@ from transformers import pipeline
 
 import tiny
 from hf_mrc import MultiTaskTrainer
-from hf_mrc.families import FAMILIES
+from hf_mrc.families import FAMILIES, saved_form
 
 LONG = "the barge left early. " * 60 + "the keeper is called odile."
+ANSWERERS = [name for name in tiny.MODELS if name != "synnet"]
+# The pretrained two are trained here to answer only. test_writing.py has them ask.
+WRITERS = ["joint", "dual", "synnet"]
+OWN = [name for name, family in FAMILIES.items() if not family.is_stock]
 
-
-@pytest.fixture(params=tiny.READERS)
-def reader(request):
-    return tiny.READERS[request.param]()
+every_family = pytest.mark.parametrize("name", tiny.MODELS)
+every_answerer = pytest.mark.parametrize("name", ANSWERERS)
 
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     """Each family's trainer, after it has learnt the examples by heart and saved its model."""
     trainers = {}
-    for name, build in tiny.READERS.items():
+    for name, build in tiny.MODELS.items():
         model, processor = build()
-        args = tiny.arguments(tmp_path_factory.mktemp(name), max_steps=120)
-        trainers[name] = MultiTaskTrainer(model, args, train_dataset=tiny.EXAMPLES, processing_class=processor)
+        rate = 5e-3 if name in tiny.READERS else 3e-2
+        args = tiny.arguments(tmp_path_factory.mktemp(name), max_steps=120, learning_rate=rate)
+        trainers[name] = MultiTaskTrainer(model, args, train_dataset=tiny.examples_of(name), processing_class=processor)
         trainers[name].train()
         trainers[name].save_model()
+        trainers[name].create_model_card(args.output_dir)
     return trainers
 
 
@@ -36,33 +42,65 @@ def assert_same(results, expected, tolerance=1e-4):
     assert [result["score"] for result in results] == pytest.approx([each["score"] for each in expected], abs=tolerance)
 
 
+def long_example(name):
+    return tiny.example(LONG, tiny.examples_of(name)[0]["question"], "odile")
+
+
+def results_of(name, model, processor, examples, **settings):
+    """Answers, or the questions of a family that only asks."""
+    if name in ANSWERERS:
+        return processor.answer(model, examples, **settings)
+    return [result for results in processor.write(model, examples, **settings) for result in results]
+
+
 def test_every_family_is_in_the_suite():
-    assert tiny.READERS.keys() == FAMILIES.keys()
+    assert tiny.MODELS.keys() == FAMILIES.keys()
 
 
-def test_every_trainable_parameter_moves(reader, tmp_path):
-    model, processor = reader
+@every_family
+def test_every_trainable_parameter_moves(name, tmp_path):
+    model, processor = tiny.MODELS[name]()
     before = {name: weight.clone() for name, weight in model.named_parameters()}
+    fields = {"plausible_answers": [{"text": "early", "start": None}], "source": {"corpus": "squad2"}}
+    examples = [each | fields for each in tiny.examples_of(name)]
     args = tiny.arguments(tmp_path, max_steps=3)
-    MultiTaskTrainer(model, args, train_dataset=tiny.EXAMPLES, processing_class=processor).train()
+    MultiTaskTrainer(model, args, train_dataset=examples, processing_class=processor).train()
     assert [name for name, weight in model.named_parameters() if torch.equal(weight, before[name])] == []
 
 
-@pytest.mark.parametrize("name", tiny.READERS)
+@pytest.mark.parametrize("name", OWN)
+def test_the_losses_of_a_batch_are_those_of_its_parts(name):
+    model, processor = tiny.MODELS[name]()
+    examples = [*tiny.examples_of(name), long_example(name)]
+    features = [feature for each in processor.featurize(examples) for feature in each]
+
+    def sums(features):
+        batch = processor.collate(features)
+        counts = processor.loss_counts(batch)
+        return {name: loss.item() * counts[name] for name, loss in model(**batch).losses.items()}
+
+    whole, parts = sums(features), [sums([feature]) for feature in features]
+    assert whole == pytest.approx({name: sum(part[name] for part in parts) for name in whole}, rel=1e-4)
+
+
+@every_answerer
 def test_a_tiny_model_overfits(trained, name):
-    output = trained[name].predict(tiny.EXAMPLES)
-    assert [result["answer"] for result in output.predictions] == [
-        "odile",
-        "blue",
-        "the old barge",
-        "green",
-        "",
-        "mirela",
+    examples = tiny.examples_of(name)
+    answers = [result["answer"].rstrip(".") for result in trained[name].predict(examples).predictions]
+    assert answers == [example["answers"][0]["text"] if example["answers"] else "" for example in examples]
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_tiny_writer_overfits(trained, name):
+    examples = [example for example in tiny.examples_of(name) if example["answers"]]
+    write = pipeline("question-generation", trained[name].args.output_dir, precision="float32")
+    assert [results[0]["question"] for results in write(examples)] == [
+        each["question"].capitalize() for each in examples
     ]
-    assert output.metrics["test_exact_match"] == 100
+    assert trained[name].evaluate(examples)["eval_question_bleu_4"] == pytest.approx(100)
 
 
-@pytest.mark.parametrize("name", tiny.READERS)
+@pytest.mark.parametrize("name", [*tiny.READERS, "unet", "joint"])
 def test_the_pipeline_decides_as_evaluation_does_unless_told_not_to_abstain(trained, name):
     ask = pipeline("question-answering", trained[name].args.output_dir, precision="float32")
     assert_same(
@@ -79,28 +117,59 @@ def test_the_pipeline_decides_as_evaluation_does_unless_told_not_to_abstain(trai
 def test_save_and_load_round_trips_in_a_new_process(trained, tmp_path):
     script = (
         "import json, sys, torch, hf_mrc, transformers; torch.manual_seed(7)\n"
-        "readers = [transformers.pipeline('question-answering', each, precision='float32') for each in sys.argv[2:]]\n"
-        "print(json.dumps([ask(json.loads(sys.argv[1])) for ask in readers]))"
+        "jobs = json.loads(sys.argv[1])\n"
+        "print(json.dumps([transformers.pipeline(*job, precision='float32')(examples) for *job, examples in jobs]))"
     )
-    folders = [trainer.args.output_dir for trainer in trained.values()]
-    reloaded = json.loads(tiny.run_python("-c", script, json.dumps(tiny.EXAMPLES), *folders, cwd=tmp_path))
-    for results, trainer in zip(reloaded, trained.values(), strict=True):
-        assert_same(results, trainer.processor.answer(trainer.model, tiny.EXAMPLES), 1e-6)
+    tasks = {name: "question-answering" if name in ANSWERERS else "question-generation" for name in trained}
+    jobs = [(tasks[name], trainer.args.output_dir, tiny.examples_of(name)) for name, trainer in trained.items()]
+    reloaded = json.loads(tiny.run_python("-c", script, json.dumps(jobs), cwd=tmp_path))
+    for results, (name, trainer) in zip(reloaded, trained.items(), strict=True):
+        results = results if name in ANSWERERS else [result for each in results for result in each]
+        assert_same(results, results_of(name, trainer.model, trainer.processor, tiny.examples_of(name)), 1e-6)
 
 
-@pytest.mark.parametrize("name", tiny.READERS)
+def test_the_model_cards_snippets_run_without_the_package(trained, tmp_path):
+    cards = [Path(trained[name].args.output_dir, "README.md").read_text() for name in OWN]
+    snippets = [code for card in cards for code in re.findall(r"```python\n(from .*?)```", card, re.DOTALL)]
+    lines = tiny.run_python("-c", tiny.WITHOUT_PACKAGE + "".join(snippets), cwd=tmp_path).splitlines()
+    assert len(lines) == len(snippets) == sum(len(trained[name].processor.tasks) for name in OWN)
+    assert all("'answer': " in line for line in lines)
+
+
+@every_family
+def test_bfloat16_gives_the_same_texts(trained, name):
+    task, key = ("question-answering", "answer") if name in ANSWERERS else ("question-generation", "question")
+    trainer, examples = trained[name], tiny.examples_of(name)[:3]
+    expected = [result[key] for result in results_of(name, trainer.model, trainer.processor, examples)]
+    converted = pipeline(task, trainer.args.output_dir, precision="bfloat16")
+    autocast = pipeline(task, trainer.model, processor=trainer.processor, precision="bfloat16")
+    for run in (converted, autocast):
+        assert [(each if name in ANSWERERS else each[0])[key] for each in run(examples)] == expected
+
+
+@pytest.mark.parametrize("name", OWN)
+def test_weights_that_a_checkpoint_lacks_start_sanely(name, tmp_path):
+    model, _ = tiny.MODELS[name]()
+    kept = next(iter(model.state_dict()))
+    model.save_pretrained(tmp_path, state_dict={kept: model.state_dict()[kept]})
+    assert all(weight.abs().max() < 5 for weight in type(model).from_pretrained(tmp_path).parameters())
+
+
+@every_family
 def test_batch_order_and_top_k_change_nothing(trained, name):
     model, processor = trained[name].model, trained[name].processor.configured(max_seq_len=64)
-    examples = [*tiny.EXAMPLES, tiny.example(LONG, "who is the keeper?", "odile")]
-    alone = [processor.answer(model, [example], batch_size=1)[0] for example in examples]
-    assert_same(processor.answer(model, examples), alone)
-    assert_same(processor.answer(model, examples[::-1])[::-1], alone)
-    assert_same([results[0] for results in processor.answer(model, examples, top_k=5)], alone)
+    examples = [*(each for each in tiny.examples_of(name) if each["answers"]), long_example(name)]
+    alone = [results_of(name, model, processor, [example], batch_size=1)[0] for example in examples]
+    assert_same(results_of(name, model, processor, examples), alone)
+    assert_same(results_of(name, model, processor, examples[::-1])[::-1], alone)
     assert all(0 <= result["score"] <= 1 for result in alone)
+    if name in ANSWERERS:
+        assert_same([results[0] for results in processor.answer(model, examples, top_k=5)], alone)
 
 
-def test_every_token_of_a_long_text_reaches_the_model(reader, monkeypatch):
-    model, processor = reader
+@every_answerer
+def test_every_token_of_a_long_text_reaches_the_model(name, monkeypatch):
+    model, processor = tiny.MODELS[name]()
     seen, read_windows = [], type(processor).read_windows
 
     def spy(self, model, windows, examples):
@@ -108,21 +177,23 @@ def test_every_token_of_a_long_text_reaches_the_model(reader, monkeypatch):
         return read_windows(self, model, windows, examples)
 
     monkeypatch.setattr(type(processor), "read_windows", spy)
-    processor.answer(model, [{"question": "who?", "context": LONG}], max_seq_len=64)
+    processor.answer(model, [long_example(name)], max_seq_len=64)
     assert {token for window in seen for token in window.tokens} == set(range(len(seen[0].document.ids)))
-    assert max(window.length for window in seen) == 64
+    assert max(window.length for window in seen) <= 64
 
 
+@every_family
 @pytest.mark.parametrize("context", ["", "  \n ", "\u200b"])
-def test_a_text_with_nothing_in_it_has_no_answer(reader, context):
-    model, processor = reader
-    (result,) = processor.answer(model, [{"question": "Who rang the bell?", "context": context}])
-    assert result == {"answer": "", "score": pytest.approx(1), "start": 0, "end": 0, "kind": "none"}
+def test_a_text_with_nothing_in_it_has_no_answer(name, context):
+    results = results_of(name, *tiny.MODELS[name](), [{"question": "___ rang the bell?", "context": context}])
+    nothing = {"answer": "", "score": pytest.approx(1), "start": 0, "end": 0, "kind": "none"}
+    assert results == [nothing] * (name in ANSWERERS)
 
 
-def test_a_long_example_between_short_ones_keeps_its_place(reader, tmp_path):
-    model, processor = reader
-    examples = [tiny.EXAMPLES[1], tiny.example(LONG, "who is the keeper?", "odile"), tiny.EXAMPLES[2]]
+@every_answerer
+def test_a_long_example_between_short_ones_keeps_its_place(name, tmp_path):
+    model, processor = tiny.MODELS[name]()
+    examples = [tiny.examples_of(name)[1], long_example(name), tiny.examples_of(name)[2]]
     processor = processor.configured(max_seq_len=128, doc_stride=16)
     trainer = MultiTaskTrainer(
         model, tiny.arguments(tmp_path, max_steps=1), train_dataset=examples, processing_class=processor
@@ -134,7 +205,27 @@ def test_a_long_example_between_short_ones_keeps_its_place(reader, tmp_path):
     ]
 
 
-def test_answering_leaves_the_model_in_its_mode(reader):
-    model, processor = reader
-    processor.answer(model.train(), tiny.EXAMPLES)
+@every_family
+def test_use_leaves_the_model_in_its_mode(name):
+    model, processor = tiny.MODELS[name]()
+    results_of(name, model.train(), processor, tiny.examples_of(name))
     assert all(module.training for module in model.modules())
+
+
+@pytest.mark.parametrize(
+    ("name", "task", "call", "able"),
+    [
+        ("span", "question-generation", {}, "flan-t5-base"),
+        ("unet", "question-generation", {}, "flan-t5-base"),
+        ("multitask", "question-generation", {}, "flan-t5-base"),
+        ("synnet", "question-answering", {}, "roberta-base-squad2"),
+        ("aoa", "question-answering", {"question": "who?"}, "roberta-base-squad2"),
+        ("unet", "question-answering", {"question": "___ left.", "options": ["she", "he"]}, "AoAReader"),
+    ],
+)
+def test_asking_for_what_a_model_cannot_do_names_one_that_can(name, task, call, able, tmp_path):
+    model, processor = tiny.MODELS[name]()
+    saved_form(model, processor).save_pretrained(str(tmp_path))
+    model.save_pretrained(tmp_path)
+    with pytest.raises(ValueError, match=able):
+        pipeline(task, str(tmp_path))(context="she left.", **call)

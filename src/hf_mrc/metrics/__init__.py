@@ -2,6 +2,7 @@
 
 from .generation import bleu, rouge_l
 from .matching import cloze_match, cmrc_match, coqa_match, custom_match, quac_match, squad2_match, squad_match
+from .questions import score_questions
 from .ranking import rank_scores
 from .scoring import METRICS, headline, item_scores, score
 from .uncertainty import bootstrap_interval, calibration_error
@@ -21,6 +22,7 @@ __all__ = [
     "rank_scores",
     "rouge_l",
     "score",
+    "score_questions",
     "squad2_match",
     "squad_match",
 ]

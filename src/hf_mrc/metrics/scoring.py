@@ -26,6 +26,7 @@ METRICS = {
     "cnn": _CLOZE,
     "cmrc2017": _CLOZE,
     "cft": _CLOZE,
+    "cloze": _CLOZE,
     "custom": Metric("f1", matching.custom_match, reports.squad_report),
 }
 

@@ -1,12 +1,11 @@
 """How far to trust a reader's scores, and a metric's value."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 
 _BINS = 10
-# Resamples are drawn in blocks to bound the memory that a large corpus takes.
-_BLOCKS, _RESAMPLES_PER_BLOCK = 40, 50
+_RESAMPLES = 2000
 
 
 def calibration_error(confidences: Sequence[float], outcomes: Sequence[float]) -> float:
@@ -17,11 +16,20 @@ def calibration_error(confidences: Sequence[float], outcomes: Sequence[float]) -
 
 def bootstrap_interval(values: Sequence[float], groups: Sequence[Hashable], seed: int = 0) -> tuple[float, float]:
     """The 95 % percentile interval of the mean. Whole groups are resampled, or single values if there is one group."""
+    rows = np.column_stack([values, np.ones(len(values))])
+    return statistic_interval(rows, groups, lambda totals: totals[0] / totals[1], seed)
+
+
+def statistic_interval(
+    rows: np.ndarray, groups: Sequence[Hashable], statistic: Callable[[np.ndarray], float], seed: int = 0
+) -> tuple[float, float]:
+    """The same for any statistic of the columns' totals, such as BLEU."""
     numbers = {group: number for number, group in enumerate(dict.fromkeys(groups))}
-    labels = [numbers[group] for group in groups] if len(numbers) > 1 else range(len(values))
-    totals, sizes = np.bincount(labels, weights=values), np.bincount(labels)
+    labels = [numbers[group] for group in groups] if len(numbers) > 1 else range(len(rows))
+    totals = np.column_stack([np.bincount(labels, weights=column) for column in rows.T])
     generator = np.random.default_rng(seed)
-    blocks = (generator.integers(len(sizes), size=(_RESAMPLES_PER_BLOCK, len(sizes))) for _ in range(_BLOCKS))
-    means = [totals[drawn].sum(axis=1) / sizes[drawn].sum(axis=1) for drawn in blocks]
-    low, high = np.percentile(means, [2.5, 97.5])
+    counts = (
+        np.bincount(generator.integers(len(totals), size=len(totals)), minlength=len(totals)) for _ in range(_RESAMPLES)
+    )
+    low, high = np.percentile([statistic(drawn @ totals) for drawn in counts], [2.5, 97.5])
     return float(low), float(high)

@@ -1,0 +1,23 @@
+# hf-mrc train synnet-squad-cpu
+# A narrow SynNet, sized for two cores. It asks from a short stretch around the answer.
+family: synnet
+dataset: squad
+vectors: sentence-transformers/all-MiniLM-L6-v2
+embedding_size: 96
+trained_words: 300
+shortlist_size: 300
+hidden_size: 64
+tagger_size: 48
+extra_features: true
+dropout: 0.15
+asking_seq_len: 40
+max_written_len: 20
+held_out_share: 0.02
+
+per_device_train_batch_size: 32
+learning_rate: 4.0e-3
+warmup_steps: 0.02
+max_grad_norm: 5
+max_steps: 3500
+logging_steps: 200
+save_steps: 1000
