@@ -16,7 +16,7 @@ from .processing_words import WordProcessor, word_batch
 from .processing_writer import Beams, Topic, WriterProcessor
 from .proposals import FUNCTION_WORDS
 from .windows import Window
-from .words import END, PADDING, UNKNOWN, fold
+from .words import END, PADDING, UNKNOWN
 
 
 @dataclass(eq=False, repr=False)
@@ -73,7 +73,7 @@ class CopyingProcessor(WordProcessor, WriterProcessor):
             source, size = feature["window"].words, model.shortlist
             words = (
                 [
-                    listed(END + each) if each < size else fold(source[each - size])
+                    listed(END + each) if each < size else source[each - size].lower()
                     for each in takewhile(STOP.__ne__, beam)
                 ]
                 for beam, chance in zip(beams, chances, strict=True)

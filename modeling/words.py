@@ -73,7 +73,7 @@ def count_words(examples: Iterable[Example], min_passages: int) -> list[str]:
 def word_tokenizer(words: Sequence[str]) -> PreTrainedTokenizerFast:
     vocabulary = {word: index for index, word in enumerate([*_RESERVED, *words])}
     backend = Tokenizer(models.WordLevel(vocabulary, unk_token=_RESERVED[UNKNOWN]))
-    backend.normalizer = normalizers.Sequence([normalizers.NFC(), normalizers.Lowercase()])
+    backend.normalizer = normalizers.Lowercase()  # Composing accents would lose their offsets.
     backend.pre_tokenizer = pre_tokenizers.Split(Regex(_PATTERN), "removed", invert=True)
     specials = {"pad_token": _RESERVED[PADDING], "unk_token": _RESERVED[UNKNOWN], "eos_token": _RESERVED[END]}
     return PreTrainedTokenizerFast(tokenizer_object=backend, **specials)

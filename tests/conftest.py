@@ -25,3 +25,15 @@ def checkpoints(tmp_path_factory):
     folder = tmp_path_factory.mktemp("checkpoints")
     tiny.save_checkpoints(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def tagging_pipeline(tmp_path_factory):
+    """A spaCy pipeline that knows one verb and one name."""
+    import spacy
+
+    nlp, folder = spacy.blank("en"), tmp_path_factory.mktemp("spacy")
+    nlp.add_pipe("attribute_ruler").add([[{"LOWER": "bought"}]], {"POS": "VERB", "LEMMA": "buy"})
+    nlp.add_pipe("entity_ruler").add_patterns([{"label": "PERSON", "pattern": "mirela"}])
+    nlp.to_disk(folder)
+    return str(folder)

@@ -8,6 +8,7 @@ shared_encoder: true
 extra_features: true
 hidden_words: 0.2
 
+bf16: false # Its many small products are faster without.
 per_device_train_batch_size: 32
 learning_rate: 4.0e-3
 warmup_steps: 0.02

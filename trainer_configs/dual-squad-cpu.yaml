@@ -20,6 +20,7 @@ asking_seq_len: 64
 max_written_len: 20
 held_out_share: 0.05
 
+bf16: false # Its many small products are faster without.
 per_device_train_batch_size: 32
 learning_rate: 4.0e-3
 warmup_steps: 0.02
