@@ -92,7 +92,7 @@ class FrozenEncoder(nn.Module):
             real = padded[..., 1] != _NO_PIECE
             ids = padded[..., 0].masked_fill(~real, self.encoder.config.pad_token_id or 0)
             layers = self.encoder(input_ids=ids, attention_mask=real.long(), output_hidden_states=True).hidden_states
-            for each, states in zip(batch, sum(layers[1:]), strict=True):
+            for each, states in zip(batch, torch.stack(layers[1:]).sum(0), strict=True):
                 index, part = parts[each]
                 sums[index].index_add_(0, part[:, 1].to(device) + 1, states[: len(part)].float())
         return [nn.functional.layer_norm(total[1:], [size]) for total in sums]

@@ -161,7 +161,7 @@ class MultiTaskGenerativeQAProcessor(GenerativeProcessor):
         drafts = [_Draft(*each, guided) for each in zip(windows, examples, spans, types, strict=True)]
         if rows := [row for row, draft in enumerate(drafts) if draft.needs_generator]:
             output.cache.batch_select_indices(torch.tensor(rows, device=model.device))
-            sources = {name: tensor[rows] for name, tensor in inputs.items()}
+            sources: dict[str, Any] = {name: tensor[rows] for name, tensor in inputs.items()}
             answers = generate_texts(
                 model, self.tokenizer, self.num_beams, **sources, cache=output.cache, max_new_tokens=self.max_answer_len
             )

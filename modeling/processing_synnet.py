@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from transformers import PreTrainedModel
@@ -67,7 +67,7 @@ class SynNetProcessor(CopyingProcessor):
         return {"tagging": tagged, "generation": written}
 
     def propose(self, model: PreTrainedModel, documents: Sequence[Document]) -> list[list[Span]]:
-        def tag(windows: list[Window]) -> np.ndarray:
+        def tag(windows: list[Window]) -> Any:
             return model(**self.inputs(model, map(self.feature, windows))).logits.softmax(-1).cpu().numpy()
 
         windows = [window for document in documents for window in self._tagged_windows(document)]

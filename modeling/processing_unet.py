@@ -55,7 +55,8 @@ class UNetProcessor(WordProcessor):
                 raise ValueError(f"{frozen_encoder} is not a whole encoder, or has fewer layers than frozen_layers.")
             pieces = AutoTokenizer.from_pretrained(frozen_encoder).backend_tokenizer.to_str()
             settings = {"vectors": frozen_encoder, "frozen_config": encoder.config} | settings
-        network, processor = super().start(model_class, examples, model, **settings | {"has_tags": bool(spacy_model)})
+        settings["has_tags"] = bool(spacy_model)
+        network, processor = super().start(model_class, examples, model, **settings)
         if frozen_encoder:
             network.frozen.encoder.load_state_dict(encoder.state_dict(), strict=False)  # It has no pooler.
         return network, processor.configured(spacy_model=spacy_model, frozen_pieces=pieces)

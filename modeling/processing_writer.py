@@ -31,7 +31,7 @@ class Topic(NamedTuple):
         """The window's ids in `frame`, with `mark` on both sides of the answer."""
         edges = self.tokens.start - self.window.tokens.start, self.tokens.stop - self.window.tokens.start
         before, answer, after = np.split(self.window.ids, edges)
-        parts = [frame.before, before, mark, answer, mark, after, frame.after]
+        parts: list[Any] = [frame.before, before, mark, answer, mark, after, frame.after]
         ids = np.concatenate(parts, dtype=np.int32, casting="unsafe")
         return {"input_ids": ids, "length": len(ids), "passage": slice(len(frame.before), len(ids) - len(frame.after))}
 

@@ -19,7 +19,7 @@ _LABEL = regex.compile(r"^(?:q|question) ?: *", regex.IGNORECASE)
 _CHINESE_OR_JAPANESE = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")
 _ENDING = regex.compile(r"(?<![\s.,;:!?？。，-])[\s.,;:!?？。，-]*$")
 _CAPITALISED = regex.compile(r"\b(?:\p{Lu}\p{Ll}+|(?<!\S \p{Lu}\w* )A(?= ))\b")
-_PAIRS = ("()", "[]", "“”", "《》")
+_CLOSING = {"(": ")", "[": "]", "“": "”", "《": "》"}
 
 
 def check_askable(example: Example, name: str) -> None:
@@ -66,7 +66,7 @@ def as_written(generated: str, context: str, within: Span, tokenizer: PreTrained
     common = FUNCTION_WORDS.intersection(WORD.findall(generated))
     question = _CAPITALISED.sub(lambda word: word[0].lower() if word[0].lower() in common else word[0], question)
     question = _LOOSE_QUOTES.sub(r'"\1"', _LOOSE_JOINT.sub(lambda joint: joint[1] or "", question))
-    for opening, closing in _PAIRS:
+    for opening, closing in _CLOSING.items():
         if question.count(opening) != question.count(closing):
             question = question.replace(opening, "").replace(closing, "")
     if question.count('"') % 2:

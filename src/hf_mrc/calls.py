@@ -12,8 +12,9 @@ def answering_examples(inputs: tuple[Any, ...], given: dict[str, Any]) -> Exampl
 
 
 def writing_examples(inputs: tuple[Any, ...], given: dict[str, Any]) -> Example | Iterable[Example]:
-    if len(inputs) == 1 and isinstance(inputs[0], list | tuple) and all(isinstance(each, str) for each in inputs[0]):
-        inputs, given = (), {"context": inputs[0], **given}
+    texts = inputs[0] if len(inputs) == 1 else None
+    if isinstance(texts, list | tuple) and all(isinstance(each, str) for each in texts):
+        inputs, given = (), {"context": texts, **given}
     return _examples(inputs, given, ("context", "answer"), _text_fields)
 
 

@@ -31,7 +31,9 @@ def test_loss_and_answers_are_those_of_the_equations(attended):
     torch.testing.assert_close(output.logits.exp().sum(1), torch.ones(2))
     torch.testing.assert_close(output.loss, -((first[1] + first[7]).log() + second[2:5].mean().log()) / 2)
 
-    first = first.numpy()
+    # Training gives unknown words other vectors in each epoch.
+    unlabelled = processor.collate([{"window": processor.featurize([REPEATS])[0][0]["window"]}])
+    first = literal_attention(model, unlabelled, 0).numpy()
     words = literal.words_of(REPEATS["context"])[:-1]
     expected = {
         word: sum(first[i] for i, each in enumerate(words) if each == word) / first[:-1].sum() for word in words

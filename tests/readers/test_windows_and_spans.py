@@ -68,7 +68,7 @@ def test_a_short_input_is_what_the_tokenizer_itself_makes(kind):
     words, example = tiny.tokenizer(kind), {"question": "who keeps it?", "context": "Odile keeps the lock."}
     model, processor = tiny.span()[0], SpanProcessor(words)
     ((_, frame, document),) = processor.framed_documents([example])
-    inputs = processor.inputs(model, processor.windows(frame, document, example))
+    inputs = processor.inputs(model, [each.feature() for each in processor.windows(frame, document, example)])
     assert {name: tensor[0].tolist() for name, tensor in inputs.items()} == dict(words(*example.values()))
 
 

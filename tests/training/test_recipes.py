@@ -23,11 +23,18 @@ def settings(checkpoints, tmp_path):
 
 
 @pytest.mark.parametrize("name", recipe_names())
-def test_every_shipped_recipe_runs_on_a_tiny_model(name, settings, checkpoints):
+def test_every_shipped_recipe_runs_on_a_tiny_model(name, settings, checkpoints, tagging_pipeline):
     recipe = read_recipe(name)
-    tiny_start = dict.fromkeys({"model", "lm_head_from"} & recipe.keys(), str(checkpoints / "encoder"))
-    run = runs.train(merge(recipe, settings | tiny_start))
-    assert run.metrics["examples"] == 2
+    family, examples = recipe.get("family"), tiny.many_examples(30)
+    start = str(checkpoints / ("seq2seq" if family == "seq2seq" else "encoder"))
+    stand_ins = dict.fromkeys(("model", "lm_head_from", "vectors", "frozen_encoder"), start)
+    stand_ins |= {"spacy_model": tagging_pipeline, "held_out_share": 0.05, "corpus": None}
+    if family == "aoa":
+        examples = [example | {"question": "the lock is ___."} for example in examples]
+    tiny.write_jsonl(Path(settings["train_file"]), examples)
+    del settings["model"]
+    run = runs.train(merge(recipe, settings | {key: value for key, value in stand_ins.items() if recipe.get(key)}))
+    assert run.metrics["question_examples" if run.task == "questions" else "examples"] == 2
     assert {"config.json", "model.safetensors", "README.md"} <= {path.name for path in run.output_dir.iterdir()}
 
 

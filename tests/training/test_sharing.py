@@ -43,7 +43,7 @@ def test_push_then_run_the_model_cards_snippet_without_the_package(checkpoints, 
 
 
 def test_the_travelling_code_imports_only_siblings_and_what_transformers_requires():
-    allowed = {"numpy", "regex", "torch", "transformers", *sys.stdlib_module_names}
+    allowed = {"numpy", "regex", "tokenizers", "torch", "transformers", *sys.stdlib_module_names}
     for path in Path(hf_mrc.modeling.__file__).parent.glob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.ImportFrom) and node.level:
