@@ -46,6 +46,26 @@ def test_from_a_csv_to_a_score(run, checkpoints, tmp_path):
     assert list(official.values()) == ["odile", "blue", "the old barge", "green"]
 
 
+def test_readers_of_different_families_vote(run, checkpoints, tmp_path):
+    data = ["--data", tiny.write_jsonl(tmp_path / "data.jsonl", tiny.EXAMPLES)]
+
+    def answers(*names):
+        lines = run("predict", "--model", *(checkpoints / name for name in names), *data).splitlines()
+        return [json.loads(line)["answer"] for line in lines]
+
+    assert answers("multitask", "span", "span") == answers("span") != answers("multitask")
+
+
+def test_a_model_with_two_tasks_is_scored_on_either(run, checkpoints, tmp_path):
+    data = tiny.write_jsonl(tmp_path / "data.jsonl", tiny.SENTENCE_EXAMPLES)
+    recipe = ["dual-squad-cpu", "--vectors", checkpoints / "encoder", "--min_word_passages", 1, "--max_steps", 100]
+    run("train", *recipe, "--train_file", data, "--eval_file", data)
+    scoring = ["evaluate", "--model", "runs/dual-squad-cpu", "--data", data]
+    assert json.loads(run(*scoring))["p_at_1"] == 100
+    report = json.loads(run(*scoring, "--task", "questions", "--reader", checkpoints / "span"))
+    assert report["bleu_4"] == pytest.approx(100) and 0 <= report["reader_f1"] < 100
+
+
 def test_convert_writes_parquet_that_datasets_reads(run, tmp_path):
     run("convert", "--data", tiny.write_jsonl(tmp_path / "in.jsonl", tiny.EXAMPLES), "--output", "out.parquet")
     assert datasets.Dataset.from_parquet("out.parquet")["answers"][:] == [each["answers"] for each in tiny.EXAMPLES]

@@ -71,6 +71,16 @@ def test_a_recipe_extends_another_and_finds_files_beside_itself(tmp_path):
     assert not recipe.keys() & {"dataset", "max_steps"}
 
 
+def test_each_seed_trains_on_its_own_share(settings, monkeypatch):
+    shares, start = [], runs.start
+    monkeypatch.setattr(runs, "start", lambda *given: shares.append(set(given[-1]["id"])) or start(*given))
+    for seed in (1, 2):
+        runs.train(
+            settings | {"eval_file": settings["train_file"], "train_share": 0.8, "seed": seed, "overwrite": True}
+        )
+    assert [*map(len, shares)] == [24, 24] and shares[0] != shares[1]
+
+
 def test_a_finished_run_is_replaced_only_when_asked(settings):
     runs.train(settings)
     with pytest.raises(FileExistsError, match="--overwrite"):

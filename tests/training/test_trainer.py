@@ -193,6 +193,13 @@ def test_the_threshold_moves_to_where_f1_is_best():
     assert Calibration(abstains=True).rank(readings[1])[0].kind == "span"
 
 
+def test_the_threshold_suits_the_expected_share_of_unanswerable_questions():
+    examples = [tiny.example("it is blue.", f"{n}?", "blue" if n % 4 else None) for n in range(40)]
+    readings = [reading("blue", 0.5)._replace(no_answer=0.5)] * 40
+    rare, common = (fit_calibration(examples, readings, True, share).abstention_threshold for share in (None, 0.6))
+    assert common < 0.5 <= rare
+
+
 def test_a_passage_with_most_of_the_questions_is_never_held_out():
     examples = [tiny.example(f"the lock is {n % 3}.", f"what {n}?", str(n % 3)) for n in range(900)]
     assert len(hold_out(as_corpus(examples), 0.05, most=1000, seed=0)[0]) == 900
