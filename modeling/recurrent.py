@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import nn
 
+from .gru import run_grus
+
 
 class BidirectionalEncoder(nn.Module):
     """A bidirectional LSTM or GRU that is exact on rows padded on the right.
@@ -28,8 +30,11 @@ class BidirectionalEncoder(nn.Module):
             return steps.flatten(0, 1).index_select(0, order).view(width, rows, -1)
 
         steps = inputs.transpose(0, 1).contiguous()
-        directions = self.forwards(steps)[0], mirror(self.backwards(mirror(steps))[0])
-        return torch.cat([states.transpose(0, 1) for states in directions], -1)
+        if isinstance(self.forwards, nn.GRU) and steps.is_cpu:
+            forwards, backwards = run_grus((self.forwards, self.backwards), (steps, mirror(steps)))
+        else:
+            forwards, backwards = self.forwards(steps)[0], self.backwards(mirror(steps))[0]
+        return torch.cat([forwards.transpose(0, 1), mirror(backwards).transpose(0, 1)], -1)
 
     def summary(self, inputs: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
         return final_states(self(inputs, mask), mask)

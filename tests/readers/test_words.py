@@ -11,6 +11,7 @@ from torch import nn
 
 import literal
 import tiny
+from hf_mrc.modeling.gru import run_grus
 from hf_mrc.modeling.modeling_words import Words, word_features
 from hf_mrc.modeling.processing_words import WordProcessor, word_batch
 from hf_mrc.modeling.recurrent import BidirectionalEncoder, final_states
@@ -76,6 +77,15 @@ def test_the_encoder_is_exact_under_padding(kind):
         expected = literal.bidirectional(encoder, inputs[row, :length])
         torch.testing.assert_close(states[row, :length], expected)
         torch.testing.assert_close(final_states(states, mask)[row], literal.ends(expected))
+
+
+@pytest.mark.parametrize("words", [1, 6])
+def test_the_written_out_gradient_is_that_of_pytorchs_gru(words):
+    torch.manual_seed(0)
+    layers, inputs = nn.ModuleList(nn.GRU(5, 4) for _ in range(2)), torch.randn(2, words, 3, 5, requires_grad=True)
+    ours, stock = run_grus(layers, inputs), [layer(each)[0] for layer, each in zip(layers, inputs, strict=True)]
+    upstream, leaves = [*torch.randn(2, words, 3, 4)], [inputs, *layers.parameters()]
+    torch.testing.assert_close(*(torch.autograd.grad(states, leaves, upstream) for states in (ours, stock)))
 
 
 def vector_file(name):
