@@ -15,7 +15,7 @@ from .recurrent import BidirectionalEncoder, final_states
 from .words import END, FOLDED, UNKNOWN
 
 _MOST_SHARED = 15
-_OVERLAPS = 6
+_OVERLAPS = 16
 
 
 class DualQAQG(CopyingWriter):
@@ -53,6 +53,7 @@ class DualQAQG(CopyingWriter):
         input_traits: torch.Tensor,
         question_ids: torch.Tensor,
         question_traits: torch.Tensor,
+        question_counts: torch.Tensor,
         answer_mask: torch.Tensor,
         negative_ids: torch.Tensor | None = None,
         negative_traits: torch.Tensor | None = None,
@@ -62,16 +63,17 @@ class DualQAQG(CopyingWriter):
         """`logits` score each sentence as its question's answer: [batch, 1 + negatives]. Use `generate` to write.
 
         Args:
+            question_counts: For each word of the question, how many sentences of the whole text have it.
             negative_ids: [batch, negatives, words]: sentences that do not answer the question.
         """
         sentence, question = Words(input_ids, input_traits), Words(question_ids, question_traits)
         asked = self.ranker_question.summary(self.dropout(self.ranker_question_words(question.ids)), question.mask)
-        scores = self._score(sentence, question, asked)[:, None]
+        scores = self._score(sentence, question, asked, question_counts)[:, None]
         if negative_ids is None or negative_traits is None or labels is None or label_traits is None:
             return WordModelOutput(logits=scores)
         owners = torch.arange(len(asked), device=asked.device).repeat_interleave(negative_ids.shape[1])
         negatives = Words(negative_ids.flatten(0, 1), negative_traits.flatten(0, 1))
-        others = self._score(negatives, question.rows(owners), asked[owners])
+        others = self._score(negatives, question.rows(owners), asked[owners], question_counts[owners])
         scores = torch.cat([scores, others.view(len(scores), -1)], 1)
 
         target = target_words(labels, label_traits)
@@ -91,7 +93,7 @@ class DualQAQG(CopyingWriter):
         }
         return WordModelOutput(logits=scores, **self.with_loss({name: loss.mean() for name, loss in losses.items()}))
 
-    def _score(self, sentence: Words, question: Words, asked: torch.Tensor) -> torch.Tensor:
+    def _score(self, sentence: Words, question: Words, asked: torch.Tensor, counts: torch.Tensor) -> torch.Tensor:
         read = self.ranker_answer.summary(self.word_inputs(self.ranker_answer_words, sentence, question), sentence.mask)
         features = [self.dropout(torch.cat([asked, read, asked * read], -1)[:, None])[:, 0]]
         if self.cooccurrence is not None:
@@ -99,22 +101,26 @@ class DualQAQG(CopyingWriter):
             shared = (same_words(question, sentence, FOLDED).any(2) & is_first).sum(1)
             features.append(self.cooccurrence(shared.clamp(max=_MOST_SHARED)))
         if self.config.extra_features:
-            features.append(self._overlaps(sentence, question))
+            features.append(self._overlaps(sentence, question, counts[:, : question.ids.shape[1]]))
         outputs = self.ranker(torch.cat([feature.to(read.dtype) for feature in features], -1)).float()
         outputs = outputs.tanh() if self.config.bounded_scores else outputs
         return outputs[:, 1] - outputs[:, 0]
 
     @torch.no_grad()
-    def _overlaps(self, sentence: Words, question: Words) -> torch.Tensor:
-        """How much of the question is in the sentence, by several kinds of match, with rare words counting most."""
+    def _overlaps(self, sentence: Words, question: Words, counts: torch.Tensor) -> torch.Tensor:
+        """How much of the question is in the sentence, by several kinds of match and of rarity.
+
+        A text's topic is rare in the language, but in so many of its sentences that it tells little.
+        """
         known = torch.where(question.ids < END, UNKNOWN, question.ids)
         rarity = -self.answer_model.unigram(known).log() * question.mask
         vectors = [functional.normalize(self.ranker_answer_words(each.ids), dim=-1) for each in (question, sentence)]
         likeness = (vectors[0] @ vectors[1].mT).masked_fill(~sentence.mask[:, None], 0).amax(2).float()
         exact, folded, stem, _, pair, *_ = word_features(question, sentence).unbind(-1)
         matches = torch.stack([exact, folded, stem, pair, torch.maximum(likeness, stem)], -1)
-        weights = (rarity / 10).square() * 3
-        return torch.cat([(weights[..., None] * matches).sum(1), sentence.mask.sum(1, keepdim=True).log1p()], -1)
+        in_language, in_text = (rarity / 10).square() * 3, question.mask / counts.clamp(min=1)
+        weights = torch.stack([in_language, in_text, in_language * in_text], 1)
+        return torch.cat([(weights @ matches).flatten(1), sentence.mask.sum(1, keepdim=True).log1p()], -1)
 
     def encode(self, source: Words, answer_mask: torch.Tensor, **inputs: Any) -> tuple[Memory, State]:
         flags = [answer_mask] * self.config.extra_features

@@ -1,11 +1,14 @@
 """The dual model's sentences: the one that answers, sampled negatives, and the best as an answer."""
 
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
+import torch
 from transformers import PreTrainedModel
 
 from .examples import Example
@@ -16,8 +19,10 @@ from .processing_words import word_batch
 from .processing_writer import Topic
 from .readings import Candidate, WindowReading
 from .windows import Document, Frame, Window, cut
+from .words import STEM, traits_of
 
 _COUNTED_AT_ONCE = 1000
+_STEM_COUNTS: WeakKeyDictionary[Document, Counter[int]] = WeakKeyDictionary()
 
 
 @dataclass(eq=False, repr=False)
@@ -96,6 +101,11 @@ class DualQAQGProcessor(CopyingProcessor):
         batch = super().collate(features)
         if features[0]["window"].frame.question:
             batch |= word_batch("question", [feature["window"].frame.question for feature in features])
+            counts = [
+                [_stem_counts(feature["window"].document)[stem] for stem in stems]
+                for feature, stems in zip(features, batch["question_traits"][..., STEM].tolist(), strict=True)
+            ]
+            batch["question_counts"] = torch.tensor(counts)
         if "pool" in features[0]:
             negatives = word_batch("negative", [each for feature in features for each in self._negatives(feature)])
             batch |= {name: tensor.unflatten(0, (len(features), -1)) for name, tensor in negatives.items()}
@@ -122,6 +132,16 @@ class DualQAQGProcessor(CopyingProcessor):
             )
             for each, score in zip(windows, scores, strict=True)
         ]
+
+
+def _stem_counts(document: Document) -> Counter[int]:
+    """In how many of the document's sentences each stem is."""
+    if document not in _STEM_COUNTS:
+        sentences = (Window(Frame([], []), document, tokens).words for tokens in document.sentences)
+        _STEM_COUNTS[document] = Counter(
+            stem for words in sentences for stem in {traits_of(word)[STEM] for word in words}
+        )
+    return _STEM_COUNTS[document]
 
 
 def _answer_places(example: Example) -> tuple[Span | None, list[Span]]:

@@ -13,7 +13,7 @@ from .proposals import FUNCTION_WORDS
 from .text import WORD
 
 _STUTTER = regex.compile(r"(?<!\S)(\S+(?: \S+){0,5}?)(?: \1(?![\w'’-]))+", regex.IGNORECASE)
-_LOOSE_JOINT = regex.compile(r"(?<=\w) ([-/]) (?=\w)|(?<=\p{Han}) (?=\p{Han})")
+_LOOSE_JOINT = regex.compile(r"(?<=\w) ?([-/]) (?!and |or |to )(?=\w)|(?<=\p{Han}) (?=\p{Han})")
 _LOOSE_QUOTES = regex.compile(r'" *([^"]*?) *"')
 _LABEL = regex.compile(r"^(?:q|question) ?: *", regex.IGNORECASE)
 _CHINESE_OR_JAPANESE = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")
@@ -65,10 +65,11 @@ def as_written(generated: str, context: str, within: Span, tokenizer: PreTrained
     # A function word has its capital in the passage only because it opens a sentence there.
     common = FUNCTION_WORDS.intersection(WORD.findall(generated))
     question = _CAPITALISED.sub(lambda word: word[0].lower() if word[0].lower() in common else word[0], question)
-    question = _LOOSE_QUOTES.sub(r'"\1"', _LOOSE_JOINT.sub(lambda joint: joint[1] or "", question))
     for opening, closing in _CLOSING.items():
         if question.count(opening) != question.count(closing):
-            question = question.replace(opening, "").replace(closing, "")
+            bracket = f"[{regex.escape(opening + closing)}]"
+            question = regex.sub(bracket, "", regex.sub(rf"(?<=\w){bracket}(?=\w)", " ", question))
+    question = _LOOSE_QUOTES.sub(r'"\1"', _LOOSE_JOINT.sub(lambda joint: joint[1] or "", question))
     if question.count('"') % 2:
         question = question.replace('"', "")
     question = _ENDING.sub("", " ".join(question.split())).lstrip(".,;:!? ")

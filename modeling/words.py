@@ -53,13 +53,17 @@ def traits_of(word: str) -> tuple[int, ...]:
 
 
 def count_words(examples: Iterable[Example], min_passages: int) -> list[str]:
-    """The words that come with at least `min_passages` passages: those of questions first, each kind by frequency."""
+    """The words that come with at least `min_passages` passages: those of questions first, each kind by frequency.
+
+    Names do not count as words of questions, or a writer would put its corpus's names into questions about other texts.
+    """
     asked: Counter[str] = Counter()
     passages: Counter[str] = Counter()
     context, seen = None, set[str]()
     for example in examples:
-        words = TOKEN.findall(fold(example["question"]))
-        asked.update(words)
+        spelt = TOKEN.findall(example["question"])
+        words = [*map(fold, spelt)]
+        asked.update(word for place, word in enumerate(words) if not (place and spelt[place][0].isupper()))
         if example["context"] != context:
             context, seen = example["context"], set()
             words += TOKEN.findall(fold(context))

@@ -15,10 +15,14 @@ _BLANK = "XXXXX"
 _SHORTEST_QUERY, _FEWEST_OPTIONS = 5, 4
 
 # With no tagger, a word counts as a noun if it ever stands where only nouns do.
-_BEFORE_A_NOUN = frozenset("the a an his her its their my your our".split()) | set("的只个位条头小大把被和对给向")  # noqa: SIM905
-_AFTER_A_NOUN = frozenset("说们里上")
+_BEFORE_A_NOUN = frozenset("the a an his her its their my your our".split())  # noqa: SIM905
+_BEFORE_A_CHINESE_NOUN = regex.compile("[一这那]?[只个位条头匹棵块朵座群些]|[的小老把被和跟对给向从叫]")
+_AFTER_A_CHINESE_NOUN = regex.compile("[们里上的和]|[说问]道?|[听看]见?|回答|告诉|妈妈")
 _CHINESE_FUNCTION = regex.compile(
     "[的了着是不也都就还又很在有我你他她它们这那哪么怎啊吧呢吗呀一]|自己|大家|可以|时候|起来|因为|所以|如果|已经|非常|知道"
+)
+_NEVER_A_NOUN_ALONE = frozenset(
+    "小大老长红绿白黑胖好真最多两个只种上下里中边前后地得和对用给把被从到来去走跑跳飞爬说问叫看听想吃做要能会谁您"
 )
 _HAN = regex.compile(r"\p{Han}+")
 _UNSEGMENTED = regex.compile(r"\p{Han}{9,}|\p{Han}\p{P}\p{Han}")
@@ -90,14 +94,14 @@ def _nouns(sentences: list[str]) -> list[list[_Word]]:
         for before, word, after in zip([None, *row], row, [*row[1:], None], strict=False):
             previous, following = (each.key if each else "" for each in (before, after))
             if _HAN.fullmatch(word.key):
-                is_noun = (previous in _BEFORE_A_NOUN or following in _AFTER_A_NOUN) and not _CHINESE_FUNCTION.search(
-                    word.key
-                )
+                is_framed = _BEFORE_A_CHINESE_NOUN.fullmatch(previous) or _AFTER_A_CHINESE_NOUN.fullmatch(following)
+                is_barred = word.key in _NEVER_A_NOUN_ALONE or _CHINESE_FUNCTION.search(word.key)
+                is_noun = bool(is_framed) and not is_barred
             else:
                 ends_phrase = following in FUNCTION_WORDS or not following.isalpha() or following.endswith("ed")
                 is_name = previous.isalpha() and sentence[word.start].isupper()
-                is_noun = is_name or (previous in _BEFORE_A_NOUN and ends_phrase)
-            if is_noun and len(word.key) > 1 and word.key.isalpha() and word.key not in FUNCTION_WORDS:
+                is_noun = len(word.key) > 1 and (is_name or (previous in _BEFORE_A_NOUN and ends_phrase))
+            if is_noun and word.key.isalpha() and word.key not in FUNCTION_WORDS:
                 nouns.add(word.key)
     return [[word for word in row if word.key in nouns] for row in words]
 

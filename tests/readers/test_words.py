@@ -55,6 +55,11 @@ def test_the_vocabulary_has_question_words_first_and_leaves_out_rare_ones():
     assert count_words(examples, 2) == ["who", "lock", "the"]
 
 
+def test_names_come_after_the_other_words_of_questions():
+    questions = ["Who is Odile", "Who saw Odile", "Odile"]
+    assert count_words([tiny.example("", each, None) for each in questions], 1) == ["who", "is", "odile", "saw"]
+
+
 def test_unknown_words_match_by_their_spelling():
     text, other = (
         Words(*word_batch("input", PROCESSOR.whole([each])).values())

@@ -122,6 +122,8 @@ def test_bad_calls(call, cause, monkeypatch):
         ("who paid paid 1,000 kč ( in cash", "Who paid 1,000 Kč in cash?"),
         ("what is mirela 's well - known boat", "What is Mirela's well-known boat?"),
         ("灯 塔 在 哪 里 ？", "灯塔在哪里？"),
+        ("who paid[citation", "Who paid citation?"),
+        ("who paid the pre- and post- war bill", "Who paid the pre- and post-war bill?"),
         ("? .", ""),
     ],
 )
