@@ -23,7 +23,7 @@ from hf_mrc.precision import accelerates_bfloat16
 from hf_mrc.recipes import merge, parse_flags, read_recipe
 from hf_mrc.starts import family_settings
 
-EXAMPLES, BATCHES = 2000, 10
+EXAMPLES, BATCHES = 2000, 20
 
 
 class PackedEncoder(BidirectionalEncoder):

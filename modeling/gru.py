@@ -9,52 +9,64 @@ from typing import Any
 
 import torch
 from torch import nn
-from torch.nn import functional
 
 
 def run_grus(layers: Sequence[nn.Module], inputs: Sequence[torch.Tensor]) -> Sequence[torch.Tensor]:
     """The states that each one-layer `nn.GRU` gives for its input [steps, rows, features]."""
-    weights, recurrent, biases, recurrent_biases = zip(*(layer.parameters() for layer in layers), strict=True)
-    gates = torch.stack([*map(functional.linear, inputs, weights, biases)], 1)
-    states = _Recurrence.apply(gates.float(), torch.stack(recurrent).float(), torch.stack(recurrent_biases).float())
-    return states.to(gates.dtype).unbind(1)
+    weight, recurrent, bias, recurrent_bias = map(
+        torch.stack, zip(*(each.parameters() for each in layers), strict=True)
+    )
+    gates = torch.baddbmm(bias[:, None], torch.stack([*inputs]).flatten(1, 2), weight.mT)
+    states = _Recurrence.apply(
+        gates.float().unflatten(1, inputs[0].shape[:2]), recurrent.float(), recurrent_bias.float()
+    )
+    return states.to(gates.dtype).unbind()
 
 
 class _Recurrence(torch.autograd.Function):
-    """Tensors are [steps, layers, rows, features]. The gates are reset, update and new, in that order."""
+    """Tensors are [layers, steps, rows, features]. The gates are reset, update and new, in that order."""
 
     @staticmethod
     @torch.autocast("cpu", enabled=False)
     def forward(ctx: Any, inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
+        layers, steps, rows, _ = inputs.shape
         size, transposed, bias = weight.shape[-1], weight.mT.contiguous(), bias[:, None]
-        recurrent = torch.empty_like(inputs)
-        switches, news = (part.clone(memory_format=torch.contiguous_format) for part in inputs.split(2 * size, -1))
-        states = inputs.new_zeros(len(inputs) + 1, *news.shape[1:])
-        steps = recurrent, *recurrent.split(2 * size, -1), switches, *switches.chunk(2, -1), news, states, states[1:]
-        for gates, for_switch, for_new, switch, reset, update, new, before, after in zip(*steps, strict=False):
+        # One step's values lie together in memory.
+        recurrent, switches, news = (inputs.new_empty(steps, layers, rows, count * size) for count in (3, 2, 1))
+        states = inputs.new_zeros(steps + 1, layers, rows, size)
+        given, remembered = inputs.transpose(0, 1).split(2 * size, -1), recurrent.split(2 * size, -1)
+        before = states[0]
+        for step in zip(
+            recurrent, *given, *remembered, switches, *switches.chunk(2, -1), news, states[1:], strict=True
+        ):
+            gates, given_switch, given_new, remembered_switch, remembered_new, switch, reset, update, new, after = step
             torch.baddbmm(bias, before, transposed, out=gates)
-            switch.add_(for_switch).sigmoid_()
-            torch.lerp(new.addcmul_(reset, for_new).tanh_(), before, update, out=after)
-        ctx.save_for_backward(weight, recurrent[..., 2 * size :], switches, news, states[:-1])
-        return states[1:]
+            torch.add(given_switch, remembered_switch, out=switch).sigmoid_()
+            torch.addcmul(given_new, reset, remembered_new, out=new).tanh_()
+            before = torch.lerp(new, before, update, out=after)
+        ctx.save_for_backward(weight, remembered[1], switches, news, states[:-1])
+        return states[1:].transpose(0, 1)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     @torch.autocast("cpu", enabled=False)
     def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        weight, for_news, switches, news, befores = ctx.saved_tensors
+        weight, remembered, switches, news, befores = ctx.saved_tensors
         resets, updates = switches.chunk(2, -1)
         # How a state changes with each gate's recurrent part, which is known for all steps at once.
-        by_new = (1 - updates) * (1 - news.square())
-        by_gate = [by_new * for_news * resets * (1 - resets), (befores - news) * updates * (1 - updates)]
-        gates = torch.stack([*by_gate, by_new * resets], -2)
-        totals = gradient.clone(memory_format=torch.contiguous_format)
+        gates = gradient.new_empty(*gradient.shape[:3], 3, gradient.shape[3])
+        by_reset, by_update, by_remembered = gates.transpose(0, 1).unbind(-2)
+        renewed = 1 - updates
+        by_new = news.square().neg_().add_(1).mul_(renewed)
+        torch.mul(by_new, resets, out=by_remembered)
+        torch.mul((1 - resets).mul_(remembered), by_remembered, out=by_reset)
+        torch.mul((befores - news).mul_(updates), renewed, out=by_update)
+        totals, flat = gradient.transpose(0, 1).clone(memory_format=torch.contiguous_format), gates.flatten(-2)
         earlier = [torch.zeros_like(totals[0]), *totals[:-1]]
-        steps = zip(gates, gates.flatten(-2), totals, totals[..., None, :], updates, earlier, strict=True)
-        for gate, flat, total, spread, update, before in reversed([*steps]):
+        steps = zip(gates.unbind(1), flat.unbind(1), totals, totals[..., None, :], updates, earlier, strict=True)
+        for gate, flat_gate, total, spread, update, before in reversed([*steps]):
             gate.mul_(spread)
-            before.addcmul_(total, update).baddbmm_(flat, weight)
-        gates = gates.flatten(-2)
-        for_weight, for_bias = torch.einsum("slrg,slrh->lgh", gates, befores), gates.sum((0, 2))
-        gates[..., switches.shape[-1] :] = by_new * totals
-        return gates, for_weight, for_bias
+            before.addcmul_(total, update).baddbmm_(flat_gate, weight)
+        for_weight, for_bias = flat.flatten(1, 2).mT @ befores.transpose(0, 1).flatten(1, 2), flat.sum((1, 2))
+        torch.mul(by_new, totals, out=by_remembered)  # An input's part of the new gate is not reset.
+        return flat, for_weight, for_bias

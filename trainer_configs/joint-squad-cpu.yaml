@@ -19,6 +19,6 @@ per_device_train_batch_size: 32
 learning_rate: 4.0e-3
 warmup_steps: 0.02
 max_grad_norm: 5
-max_steps: 4500
+max_steps: 3000
 logging_steps: 200
 save_steps: 1000

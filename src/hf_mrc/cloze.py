@@ -39,7 +39,7 @@ def make_cloze(
     documents: Iterable[str],
     layout: Literal["mix", "after", "inside"] = "mix",
     options: int = 10,
-    per_sentence: int = 2,
+    per_sentence: int = 4,
     context_sentences: int = 20,
     seed: int = 0,
 ) -> Iterator[Example]:
