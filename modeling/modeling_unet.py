@@ -18,6 +18,7 @@ from .modeling_words import (
     WordEmbedding,
     WordModel,
     Words,
+    mean_over,
     word_features,
 )
 from .recurrent import BidirectionalEncoder, attend, masked, take
@@ -105,11 +106,13 @@ class UNetForQA(WordModel):
         question_pieces: torch.Tensor | None = None,
         labels: torch.Tensor | None = None,
         plausible_labels: torch.Tensor | None = None,
+        verified: torch.Tensor | None = None,
     ) -> UNetOutput:
         """
         Args:
             labels: [batch, 2]: the answer's first and last word, counted from 1. Both are 0 for no answer.
             plausible_labels: The same for the plausible answer of an unanswerable question.
+            verified: The rows that teach whether there is an answer; by default all.
         """
         question, passage = Words(question_ids, question_traits), Words(input_ids, input_traits)
         asked, read = self._inputs((question, question_tags, question_pieces), (passage, input_tags, input_pieces))
@@ -128,7 +131,10 @@ class UNetForQA(WordModel):
             answerable = self.verifier(torch.cat([summary, *node, *pointed], -1))[:, 0].float()
         logits, losses = self._from_node(logits), {}
         if labels is not None:
-            has_answer, pointing = labels[:, 0] > 0, _pointer_loss(logits, labels)
+            has_answer = labels[:, 0] > 0
+            verified = torch.ones_like(has_answer) if verified is None else verified
+            choices = functional.pad(verified[:, None, None], (0, logits.shape[-1] - 1), value=True)
+            pointing = _pointer_loss(masked(logits, choices), labels)
             unanswered = pointing if self.node is not None else torch.zeros_like(pointing)
             if self.plausible_pointer is not None and plausible_labels is not None:
                 plausible = self._from_node(self.plausible_pointer.logits(summary, read, mask))
@@ -138,7 +144,8 @@ class UNetForQA(WordModel):
             losses["answer"] = torch.where(has_answer, pointing, 0).mean()
             losses["no_answer"] = torch.where(has_answer, 0, unanswered).mean()
             if answerable is not None:
-                losses["verifier"] = functional.binary_cross_entropy_with_logits(answerable, has_answer.float())
+                errors = functional.binary_cross_entropy_with_logits(answerable, has_answer.float(), reduction="none")
+                losses["verifier"] = mean_over(errors, verified)
         return UNetOutput(
             start_logits=logits[:, 0], end_logits=logits[:, 1], answerable_logits=answerable, **self.with_loss(losses)
         )

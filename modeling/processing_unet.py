@@ -1,5 +1,6 @@
 """U-Net's features and decoding."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -9,7 +10,7 @@ from transformers import AutoModel, AutoTokenizer, PreTrainedModel
 
 from .examples import Example
 from .frozen_encoder import piece_batch
-from .labels import exact_span
+from .labels import exact_span, is_unanswerable
 from .linguistics import annotate
 from .processing_reader import Batch, Feature
 from .processing_words import WordProcessor, pad_like
@@ -21,6 +22,7 @@ from .words import STEM
 
 # The logits are laid out as the node, then the passage.
 _AFTER_NODE = Frame([0], [])
+_FEWEST_ONE_SIDED = 3
 
 
 @dataclass(eq=False, repr=False)
@@ -29,6 +31,8 @@ class UNetProcessor(WordProcessor):
     max_question_len: int = 50
     spacy_model: str | None = None
     """The spaCy pipeline that gives parts of speech, entity types and lemmas."""
+    verify_one_sided: bool = True
+    """Whether a passage with several questions, all answerable, teaches when to abstain as well as where to point."""
     frozen_pieces: str | None = None
     """The frozen encoder's tokenizer, as JSON."""
 
@@ -72,9 +76,14 @@ class UNetProcessor(WordProcessor):
         return super().feature(window, **labels)
 
     def featurize(self, examples: Sequence[Example]) -> list[list[Feature]]:
-        return [self._features(*each) for each in self.framed_documents(examples)]
+        counts = Counter(example["context"] for example in examples)
+        mixed = {example["context"] for example in examples if is_unanswerable(example)}
+        verified = {
+            text: self.verify_one_sided or text in mixed or count < _FEWEST_ONE_SIDED for text, count in counts.items()
+        }
+        return [self._features(*each, verified[each[0]["context"]]) for each in self.framed_documents(examples)]
 
-    def _features(self, example: Example, frame: Frame, document: Document) -> list[Feature]:
+    def _features(self, example: Example, frame: Frame, document: Document, verified: bool) -> list[Feature]:
         guesses = example.get("plausible_answers")
         span = exact_span({**example, "answers": guesses}) if guesses else None
         plausible = document.tokens_of(*span) if span else None
@@ -83,6 +92,7 @@ class UNetProcessor(WordProcessor):
                 Window(frame, document, tokens),
                 labels=_ends(answer, tokens),
                 plausible_labels=_ends(plausible, tokens),
+                verified=verified or not (answer and holds(tokens, answer)),
             )
             for tokens, answer in labelled_ranges(example, document, self.window_size(frame), self.overlap)
         ]
@@ -96,12 +106,13 @@ class UNetProcessor(WordProcessor):
                 tags, lemmas, _ = zip(*(feature[f"{name}_annotation"] for feature in features), strict=True)
                 batch[f"{name}_tags"] = pad_like(tags, batch[f"{name}_ids"])
                 batch[f"{name}_traits"][..., STEM] = pad_like(lemmas, batch[f"{name}_ids"])
-        for name in features[0].keys() & {"labels", "plausible_labels"}:
+        for name in features[0].keys() & {"labels", "plausible_labels", "verified"}:
             batch[name] = torch.tensor([feature[name] for feature in features])
         return batch
 
     def loss_counts(self, batch: Batch) -> dict[str, int]:
-        return dict.fromkeys(("answer", "no_answer", "verifier"), len(batch["input_ids"]))
+        rows = len(batch["input_ids"])
+        return {"answer": rows, "no_answer": rows, "verifier": int(batch["verified"].sum())}
 
     def read_windows(
         self, model: PreTrainedModel, windows: Sequence[Window], examples: Sequence[Example]

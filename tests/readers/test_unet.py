@@ -138,3 +138,13 @@ def test_a_missing_spacy_pipeline_says_how_to_get_it():
     model, processor = tiny.recurrent("unet", spacy_model="xx_absent_sm")
     with pytest.raises(ImportError, match="spacy download xx_absent_sm"):
         processor.answer(model, tiny.EXAMPLES)
+
+
+def test_a_passage_with_only_answerable_questions_need_not_teach_the_verifier():
+    model, processor = tiny.recurrent("unet", verify_one_sided=False)
+    one_sided, keeper = [tiny.EXAMPLES[1]] * 3, tiny.EXAMPLES[0]
+    examples = [*one_sided, keeper, keeper, keeper | {"answers": []}, tiny.EXAMPLES[2]]
+    features = [each[0] for each in processor.featurize(examples)]
+    assert [feature["verified"] for feature in features] == [False] * 3 + [True] * 4
+    whole, rest = (model(**processor.collate(each)).losses["verifier"] for each in (features, features[3:]))
+    torch.testing.assert_close(whole, rest)
