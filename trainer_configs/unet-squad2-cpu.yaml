@@ -1,5 +1,5 @@
 # hf-mrc train unet-squad2-cpu
-# A narrow U-Net on a frozen MiniLM, for half an hour on two cores.
+# A narrow U-Net on a frozen MiniLM, for a quarter of an hour on two cores.
 family: unet
 dataset: squad2
 frozen_encoder: sentence-transformers/all-MiniLM-L6-v2
