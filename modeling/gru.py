@@ -50,7 +50,7 @@ class _Recurrence(torch.autograd.Function):
     @staticmethod
     @torch.autograd.function.once_differentiable
     @torch.autocast("cpu", enabled=False)
-    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, ...]:
+    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, ...]:  # type: ignore[override]
         weight, remembered, switches, news, befores = ctx.saved_tensors
         resets, updates = switches.chunk(2, -1)
         # How a state changes with each gate's recurrent part, which is known for all steps at once.
