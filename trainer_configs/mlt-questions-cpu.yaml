@@ -1,5 +1,5 @@
 # hf-mrc train mlt-questions-cpu
-# A question writer in under an hour on two cores. It only asks, and sees a short stretch around each answer.
+# A question writer in under half an hour on two cores. It only asks, and sees a short stretch around each answer.
 family: multitask
 model: FacebookAI/roberta-base
 dataset: squad
@@ -17,5 +17,5 @@ per_device_train_batch_size: 16
 learning_rate: 1.0e-4
 warmup_steps: 0.05
 weight_decay: 0.01
-max_steps: 750
+max_steps: 550
 save_steps: 250
