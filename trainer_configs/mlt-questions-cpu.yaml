@@ -1,5 +1,5 @@
 # hf-mrc train mlt-questions-cpu
-# A question writer in under half an hour on two cores. It only asks, and sees a short stretch around each answer.
+# A question writer in half an hour on two cores. It only asks, and sees a short stretch around each answer.
 family: multitask
 model: FacebookAI/roberta-base
 dataset: squad
