@@ -1,7 +1,7 @@
 """Several GRUs stepped together, with the gradient written out.
 
-PyTorch has no fused GRU for a CPU, where a narrow one spends its time on dispatching some seventy small operations for
-each word. This takes a dozen, for both directions at once.
+PyTorch has no fused GRU for a CPU, where a narrow one spends its time on dispatching small operations for each word.
+This takes far fewer, for both directions at once.
 """
 
 from collections.abc import Sequence
