@@ -17,10 +17,11 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 import hf_mrc
 from hf_mrc.families import FAMILIES
-from hf_mrc.features import LengthGroups, TrainingFeatures
+from hf_mrc.features import TrainingFeatures
 from hf_mrc.modeling.recurrent import BidirectionalEncoder
 from hf_mrc.precision import accelerates_bfloat16
 from hf_mrc.recipes import merge, parse_flags, read_recipe
+from hf_mrc.samplers import LengthGroups
 from hf_mrc.starts import family_settings
 
 EXAMPLES, BATCHES = 2000, 20

@@ -37,6 +37,8 @@ class ReaderProcessor(ProcessorMixin):
 
     sample_question: ClassVar[str] = "Who repairs the nets?"
     """For the model card."""
+    has_pointer: ClassVar[bool] = False
+    """Whether its answers come from start and end logits alone. Its features then have a `Pointer`."""
     padding_side: ClassVar[str] = "right"
     # A CPU is fastest while a batch's activations fit its cache.
     cpu_batch_tokens: ClassVar[int] = 2048
@@ -72,6 +74,10 @@ class ReaderProcessor(ProcessorMixin):
             raise ValueError(f"This model does not write questions. A model such as {DEFAULT_WRITER} does.")
         if task != "questions" and self.tasks == ("questions",):
             raise ValueError(f"This model only writes questions. A reader such as {DEFAULT_READER} answers them.")
+
+    def require_pointer(self, treated: str) -> None:
+        if not self.has_pointer:
+            raise ValueError(f"Only a span reader can be {treated}, such as {DEFAULT_READER} or a UNetForQA.")
 
     def check(self, example: Example, name: str) -> None:
         """Raise if this reader cannot take the example."""

@@ -11,7 +11,7 @@ from transformers import PreTrainedModel
 from .examples import Example
 from .processing_reader import Batch, Feature, ReaderProcessor
 from .readings import WindowReading
-from .spans import labelled_ranges, read_spans
+from .spans import Pointer, labelled_ranges, read_spans
 from .windows import Document, Frame, Window, encode_as_usual
 
 
@@ -20,6 +20,9 @@ class SpanProcessor(ReaderProcessor):
     align_to_words: bool = True
     """Whether an answer takes in the rest of a word that the model's span cuts."""
 
+    cpu_batch_tokens = 1024
+    has_pointer = True
+
     def featurize(self, examples: Sequence[Example]) -> list[list[Feature]]:
         return [self._features(*each) for each in self.framed_documents(examples)]
 
@@ -27,11 +30,9 @@ class SpanProcessor(ReaderProcessor):
         features = []
         for tokens, answer in labelled_ranges(example, document, self.window_size(frame), self.overlap):
             window = Window(frame, document, tokens)
-            if answer:
-                start, end = window.position(answer[0]), window.position(answer[-1])
-            else:
-                start = end = self._null_position(window)
-            features.append(window.feature(start_positions=start, end_positions=end))
+            pointer = Pointer(tokens, window.passage.start, self._null_position(window))
+            start, end = (window.position(answer[0]), window.position(answer[-1])) if answer else [pointer.null] * 2
+            features.append(window.feature(start_positions=start, end_positions=end, pointer=pointer))
         return features
 
     def collate(self, features: Sequence[Feature]) -> Batch:

@@ -15,7 +15,7 @@ from .linguistics import annotate
 from .processing_reader import Batch, Feature
 from .processing_words import WordProcessor, pad_like
 from .readings import WindowReading
-from .spans import labelled_ranges, read_spans
+from .spans import Pointer, labelled_ranges, read_spans
 from .warm_start import quiet_loading
 from .windows import Document, Frame, Window, holds
 from .words import STEM
@@ -35,6 +35,8 @@ class UNetProcessor(WordProcessor):
     """Whether a passage with several questions, all answerable, teaches when to abstain as well as where to point."""
     frozen_pieces: str | None = None
     """The frozen encoder's tokenizer, as JSON."""
+
+    has_pointer = True
 
     @classmethod
     def start(  # type: ignore[override]
@@ -93,6 +95,7 @@ class UNetProcessor(WordProcessor):
                 labels=_ends(answer, tokens),
                 plausible_labels=_ends(plausible, tokens),
                 verified=verified or not (answer and holds(tokens, answer)),
+                pointer=Pointer(tokens, 1, 0),
             )
             for tokens, answer in labelled_ranges(example, document, self.window_size(frame), self.overlap)
         ]

@@ -8,15 +8,16 @@ import numpy as np
 from transformers import PreTrainedModel
 
 from .examples import Example, groups_of
-from .labels import Span, find_words
+from .labels import Span
 from .processing_reader import Feature, ReaderProcessor
 from .proposals import propose_answers
-from .questions import as_written, asked_span, check_askable, given_spans
+from .questions import as_written, asked_span, check_askable, given_spans, gives_away
 from .readings import Result
 from .windows import Document, Frame, Window, centred, tokenize_documents
 
 Beams = list[tuple[str, float]]
 
+_DECODING_BATCHES = 3
 _TASKS = {"answer": ("answers",), "ask": ("questions",), "both": ("answers", "questions")}
 
 
@@ -68,6 +69,11 @@ class WriterProcessor(ReaderProcessor):
     def propose(self, model: PreTrainedModel, documents: Sequence[Document]) -> list[list[Span]]:
         return [propose_answers(document.text, self.answers_per_sentence) for document in documents]
 
+    def proposals(self, model: PreTrainedModel, texts: Sequence[str]) -> list[list[Span]]:
+        """The answers that `write` would ask about."""
+        documents = tokenize_documents(self.tokenizer, texts)
+        return self.propose(model, [documents[text] for text in texts])
+
     def featurize(self, examples: Sequence[Example]) -> list[list[Feature]]:
         features = self.answering_features(examples) if self.mode != "ask" else [[] for _ in examples]
         if self.mode != "answer":
@@ -108,7 +114,8 @@ class WriterProcessor(ReaderProcessor):
             if (topic := self.topic(documents[example["context"]], span))
         ]
         features = self.asking_features([topic for _, topic in owned])
-        lengths = [feature["length"] for feature in features]
+        # Decoding reads all the weights for each token, so it gains from larger batches than encoding does.
+        lengths = [feature["length"] // _DECODING_BATCHES + 1 for feature in features]
         written = self.in_batches(model, features, lengths, lambda batch: self.generate_questions(model, batch))
         results: list[list[Result]] = [[] for _ in examples]
         for (row, topic), beams in zip(owned, written, strict=True):
@@ -129,9 +136,7 @@ class WriterProcessor(ReaderProcessor):
 
 
 def _is_sound(result: Result) -> bool:
-    """Whether there is a question, and it does not give its answer away."""
-    question = result["question"]
-    return bool(question) and not find_words(question, result["answer"], (0, len(question)))
+    return bool(result["question"]) and not gives_away(result)
 
 
 def _distinct(results: list[Result]) -> list[Result]:

@@ -58,6 +58,11 @@ def _place(answer: Any, context: str) -> Span:
     return span
 
 
+def gives_away(result: Mapping[str, Any]) -> bool:
+    """Whether a written question holds its own answer."""
+    return bool(find_words(result["question"], result["answer"], (0, len(result["question"]))))
+
+
 def as_written(generated: str, context: str, within: Span, tokenizer: PreTrainedTokenizerBase) -> str:
     """A generated question, spelt as its passage is, with a capital and a question mark. Empty if it has no words."""
     generated = _STUTTER.sub(r"\1", _LABEL.sub("", " ".join(generated.split())))

@@ -1,5 +1,7 @@
 """Answer spans: which windows teach them, and the search for them in a window's start and end logits."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from .examples import Example
@@ -9,6 +11,14 @@ from .windows import Document, Window, centred, cut, holds
 
 # Fixed, so that scores do not depend on how many answers a caller wants.
 SPANS_PER_WINDOW = 100
+
+
+class Pointer(NamedTuple):
+    """Where a window's tokens lie among a span reader's logits."""
+
+    tokens: range
+    first: int
+    null: int
 
 
 def labelled_ranges(example: Example, document: Document, size: int, overlap: int) -> list[tuple[range, range | None]]:
@@ -42,7 +52,11 @@ def read_spans(
     ends, end_tokens, end_scores = _pool(end_edges, end_logits[window.passage])
     # The limit counts from the first word's last piece to the last word's first, so any one word fits.
     start_tokens = np.append(first_tokens[1:], len(window.tokens)) - 1
-    first, last = np.nonzero((starts[:, None] < ends) & (end_tokens < start_tokens[:, None] + max_tokens))
+    # Each start has a short run of ends, so the search is linear in the window's length.
+    lowest = ends.searchsorted(starts, "right")
+    counts = np.maximum(end_tokens.searchsorted(start_tokens + max_tokens) - lowest, 0)
+    first = np.arange(len(starts)).repeat(counts)
+    last = np.arange(len(first)) + (lowest + counts - counts.cumsum())[first]
     if not len(first):
         return WindowReading([], 1.0, -np.inf)
     scores, null_score = start_scores[first] + end_scores[last], start_logits[null_position] + end_logits[null_position]

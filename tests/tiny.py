@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import socket
 import string
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from transformers.modeling_outputs import QuestionAnsweringModelOutput
 
 import hf_mrc
 from hf_mrc.families import processor_for, saved_form
+from hf_mrc.recipes import SHIPPED
 
 WORDS = [
     *("the", "a", "is", "was", "it", "she", "he", "who", "what", "where", "did", "does", "colour", "barge", "left"),
@@ -212,3 +214,13 @@ def run_python(*words, cwd, **environment):
     )
     assert done.returncode == 0, done.stderr[-3000:]
     return done.stdout
+
+
+def launch_two(*words, cwd, **environment):
+    """A script as two processes, on loopback."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    launch = ["-m", "accelerate.commands.launch", "--config_file", SHIPPED / "accelerate" / "multi-gpu.yaml"]
+    address = ["--main_process_ip", "127.0.0.1", "--main_process_port", port]
+    return run_python(*launch, *address, *words, cwd=cwd, GLOO_SOCKET_IFNAME="lo", **environment)

@@ -15,8 +15,10 @@ from .modeling.processing_multitask import MultiTaskGenerativeQAProcessor
 from .pipelines import QuestionAnsweringPipeline, QuestionGenerationPipeline, register_pipelines
 
 if TYPE_CHECKING:
+    from .adaptation import adapt
     from .corpora import load_corpus
     from .starts import new_model
+    from .synthesis import synthesize
     from .trainer import MultiTaskTrainer
     from .unilm import convert_unilm
 
@@ -32,13 +34,22 @@ __all__ = [
     "QuestionGenerationPipeline",
     "SynNet",
     "UNetForQA",
+    "adapt",
     "convert_unilm",
     "load_corpus",
     "new_model",
+    "synthesize",
 ]
 
 # Loaded on first use, so that answering a question does not wait for the training libraries.
-_LAZY = {"load_corpus": ".corpora", "new_model": ".starts", "MultiTaskTrainer": ".trainer", "convert_unilm": ".unilm"}
+_LAZY = {
+    "adapt": ".adaptation",
+    "synthesize": ".synthesis",
+    "load_corpus": ".corpora",
+    "new_model": ".starts",
+    "MultiTaskTrainer": ".trainer",
+    "convert_unilm": ".unilm",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from .modeling.processing_reader import DEFAULT_READER
+from .modeling.processing_reader import DEFAULT_READER, DEFAULT_WRITER
 from .precision import PRECISIONS
 from .recipes import parse_flags, recipe_names
 from .tasks import TASKS
@@ -54,7 +54,24 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, _Parser]]:
         "Write cloze examples from plain text or a corpus's passages.",
         "Settings: --layout mix|after|inside, --options N, --per_sentence N, --context_sentences N, --seed N.",
     )
-    for writing in (convert, make_cloze):
+    synthesize = command(
+        "synthesize",
+        "Write question-answer pairs about unlabelled documents. After a kill, the same command carries on.",
+        "Settings: --max_questions N, --unanswerable SHARE, --reader M|none, --min_f1 F, --passage_characters N, "
+        "--precision P, --seed N, --columns context=NAME, --split S, --overwrite.",
+    )
+    synthesize.add_argument("--model", default=DEFAULT_WRITER, help=f"the generator; by default {DEFAULT_WRITER}")
+    adapt = command(
+        "adapt",
+        "Adapt a span reader to unlabelled documents.",
+        "Any setting of synthesize or of a recipe is a flag, such as --train_file F..., --eval_file F..., "
+        "--generator M, --max_questions N, --teacher M|none or --source_batches K.",
+    )
+    adapt.add_argument("--model", required=True, help="the reader to adapt: a folder or Hub id")
+    adapt.add_argument("--output_dir", required=True, metavar="FOLDER")
+    for unlabelled in (synthesize, adapt):
+        unlabelled.add_argument("--documents", nargs="+", required=True, help="text or data files, folders or a corpus")
+    for writing in (convert, make_cloze, synthesize):
         writing.add_argument("--output", required=True, metavar="FILE", help="a .jsonl or .parquet file")
 
     scored = evaluate.add_mutually_exclusive_group(required=True)
@@ -64,11 +81,20 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, _Parser]]:
     evaluate.add_argument(
         "--reader", default=DEFAULT_READER, help=f"answers the written questions; by default {DEFAULT_READER}"
     )
-    ask.add_argument("--model", default=DEFAULT_READER, help=f"a folder or Hub id; by default {DEFAULT_READER}")
+    evaluate.add_argument("--errors", metavar="FILE", help="write the worst answers there, as JSON Lines")
+    evaluate.add_argument("--max_errors", type=int, default=100, metavar="N", help="by default 100")
+    demo = command("demo", "Serve a page for asking and writing questions, on this machine alone.", _READER_SETTINGS)
+    demo.add_argument("--generator", default=DEFAULT_WRITER, help=f"writes the questions; by default {DEFAULT_WRITER}")
+    demo.add_argument("--port", type=int, help="by default the first free one from 7860")
+    for asking in (ask, demo):
+        asking.add_argument("--model", default=DEFAULT_READER, help=f"a folder or Hub id; by default {DEFAULT_READER}")
     predict.add_argument(
         "--model", nargs="+", default=[DEFAULT_READER], help=f"several readers vote; by default {DEFAULT_READER}"
     )
-    for reading in (ask, predict, evaluate):
+    for combining in (predict, evaluate):
+        combining.add_argument("--average", action="store_true", help="average the checkpoints' probabilities; no vote")
+        combining.add_argument("--own_history", action="store_true", help="a dialogue's history holds its answers")
+    for reading in (ask, predict, evaluate, demo):
         reading.add_argument("--precision", choices=PRECISIONS, default="auto")
         reading.add_argument("--device", help="such as cpu or cuda:1; by default the best one present")
     for loading in (predict, evaluate, convert, make_cloze):
@@ -91,7 +117,8 @@ def _parse(words: list[str]) -> tuple[argparse.Namespace, list[str]]:
         if word.startswith("--"):
             is_setting = word.partition("=")[0] not in commands[words[0]]._option_string_actions
             # A run's settings take lists, once the recipe is named. A reader's take one value.
-            values_left = is_setting * (len(words) if own[0] == "train" and own[1:] else "=" not in word)
+            takes_lists = own[0] in ("adapt", "synthesize") or (own[0] == "train" and own[1:])
+            values_left = is_setting * (len(words) if takes_lists else "=" not in word)
         elif is_setting := values_left > 0:
             values_left -= 1
         (settings if is_setting else own).append(word)

@@ -2,9 +2,11 @@
 
 import json
 import logging
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
+from functools import cache, partial
 from itertools import tee
 from pathlib import Path
 from typing import Any
@@ -19,7 +21,7 @@ from .modeling.readings import Result
 from .pipelines import ANSWERING, WRITING
 from .recipes import convert as convert_setting
 from .recipes import divide, merge, read_recipe, setting_types
-from .tasks import examples_for, first_questions
+from .tasks import examples_for, first_questions, with_own_history
 from .voting import vote
 
 logger = logging.getLogger(__name__)
@@ -51,7 +53,7 @@ def ask(arguments: Namespace, flags: dict[str, Any]) -> None:
 def predict(arguments: Namespace, flags: dict[str, Any]) -> None:
     from .prediction_files import write_predictions
 
-    _refuse_to_replace_input(arguments)
+    _refuse_to_replace_input(arguments.data, arguments.output)
     if "top_k" in flags:
         raise ValueError("predict writes one answer for each question, so it takes no --top_k.")
     examples = _corpus(arguments)
@@ -61,12 +63,16 @@ def predict(arguments: Namespace, flags: dict[str, Any]) -> None:
 def evaluate(arguments: Namespace, flags: dict[str, Any]) -> None:
     from .features import examples_of
     from .metrics.scoring import check_scorable, score
-    from .prediction_files import read_predictions
+    from .prediction_files import read_predictions, write_errors
 
+    if arguments.errors:
+        _refuse_to_replace_input([*arguments.data, arguments.predictions or ""], arguments.errors)
     examples = examples_of(_corpus(arguments))
     task = arguments.task or (trained_tasks(arguments.model[0])[0] if arguments.model else "answers")
     examples = examples_for(task, examples)
     predictions: list[Any]
+    if arguments.errors and task != "answers":
+        raise ValueError("--errors lists wrong answers, so it needs --task answers.")
     if task == "questions":
         print(json.dumps(_question_report(examples, arguments, flags), indent=2))
         return
@@ -82,6 +88,8 @@ def evaluate(arguments: Namespace, flags: dict[str, Any]) -> None:
                 "Some questions have no answer, and this reader never abstains without --handle_impossible_answer."
             )
     print(json.dumps(score(examples, predictions, interval=True), indent=2))
+    if arguments.errors:
+        write_errors(arguments.errors, examples, predictions, max(arguments.max_errors, 0))
 
 
 def _question_report(examples: list[Example], arguments: Namespace, flags: dict[str, Any]) -> dict[str, Any]:
@@ -104,7 +112,7 @@ def convert(arguments: Namespace, flags: dict[str, Any]) -> None:
     from . import corpora
 
     divide(flags, {})
-    _refuse_to_replace_input(arguments)
+    _refuse_to_replace_input(arguments.data, arguments.output)
     count = corpora.convert(_corpus(arguments, streaming=True), arguments.output)
     print(f"Wrote {count:,} examples to {arguments.output}", file=sys.stderr)
 
@@ -114,11 +122,41 @@ def make_cloze(arguments: Namespace, flags: dict[str, Any]) -> None:
     from .documents import read_documents
 
     (settings,) = divide(flags, setting_types(cloze.make_cloze))
-    _refuse_to_replace_input(arguments)
+    _refuse_to_replace_input(arguments.data, arguments.output)
     _quiet_libraries()
     documents = read_documents(arguments.data, arguments.split, corpus=arguments.corpus, columns=_columns(arguments))
     count = corpora.convert(cloze.make_cloze(documents, **settings), arguments.output)
     print(f"Wrote {count:,} examples to {arguments.output}", file=sys.stderr)
+
+
+def synthesize(arguments: Namespace, flags: dict[str, Any]) -> None:
+    from . import synthesis
+
+    _quiet_libraries()
+    _refuse_to_replace_input(arguments.documents, arguments.output)
+    (settings,) = divide(flags, setting_types(synthesis.Synthesis) | {"overwrite": bool})
+    settings.setdefault("generator", arguments.model)
+    _print_once(synthesis.synthesize(arguments.documents, arguments.output, **settings))
+
+
+def adapt(arguments: Namespace, flags: dict[str, Any]) -> None:
+    from . import adaptation
+
+    _quiet_libraries()
+    _print_once(adaptation.adapt(arguments.model, arguments.documents, arguments.output_dir, **flags))
+
+
+def demo(arguments: Namespace, flags: dict[str, Any]) -> None:
+    from .demo import serve
+
+    reader, options = _pipeline(ANSWERING, arguments.model, arguments, flags)
+    load_writer = cache(lambda: _pipeline(WRITING, arguments.generator, arguments, {})[0])
+    serve(partial(reader, **options | {"top_k": 1}), load_writer, arguments.port)
+
+
+def _print_once(report: dict[str, Any]) -> None:
+    if os.environ.get("RANK", "0") == "0":
+        print(json.dumps(report, indent=2))
 
 
 def _columns(arguments: Namespace) -> dict[str, str]:
@@ -133,11 +171,13 @@ def _corpus(arguments: Namespace, streaming: bool = False) -> Any:
     return load_corpus(arguments.data, arguments.split, corpus=arguments.corpus, columns=columns, streaming=streaming)
 
 
-def _pipeline(task: str, model: str, arguments: Namespace, flags: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+def _pipeline(
+    task: str, model: str, arguments: Namespace, flags: dict[str, Any], **more: Any
+) -> tuple[Any, dict[str, Any]]:
     """The pipeline, and the flags as its options."""
     _quiet_libraries()
     loaded = transformers.pipeline(
-        task, model, precision=arguments.precision, device=arguments.device, trust_remote_code=False
+        task, model, precision=arguments.precision, device=arguments.device, trust_remote_code=False, **more
     )
     known = {"top_k": int, "handle_impossible_answer": bool} | setting_types(type(loaded.processor))
     return loaded, divide(flags, known)[0]
@@ -146,20 +186,26 @@ def _pipeline(task: str, model: str, arguments: Namespace, flags: dict[str, Any]
 def _answered(
     models: list[str], examples: Any, arguments: Namespace, flags: dict[str, Any]
 ) -> Iterator[tuple[Example, Result]]:
-    readers = [_pipeline(ANSWERING, model, arguments, flags) for model in models]
-    kept, *asked = tee(examples, 1 + len(readers))
-    streams = [reader(each, details=True, **options) for (reader, options), each in zip(readers, asked, strict=True)]
-    results = map(vote, zip(*streams, strict=True))
-    return zip(kept, _progress(results, "Answering", len(examples)), strict=True)
+    groups = [models] if arguments.average else [[model] for model in models]
+    readers = [_pipeline(ANSWERING, first, arguments, flags, average_with=others) for first, *others in groups]
+
+    def answer(asked: Iterable[Example]) -> Iterator[Result]:
+        copies = zip(readers, tee(asked, len(readers)), strict=True)
+        return map(
+            vote, zip(*(reader(each, details=True, **options) for (reader, options), each in copies), strict=True)
+        )
+
+    results = with_own_history(answer, examples) if arguments.own_history else answer(iter(examples))
+    return zip(examples, _progress(results, "Answering", len(examples)), strict=True)
 
 
 def _progress(results: Iterable[Any], doing: str, total: int) -> Iterable[Any]:
     return tqdm(results, doing, total, unit="question", mininterval=1)
 
 
-def _refuse_to_replace_input(arguments: Namespace) -> None:
-    if any(Path(name).resolve() == Path(arguments.output).resolve() for name in arguments.data):
-        raise ValueError(f"{arguments.output} is the input. Choose another --output.")
+def _refuse_to_replace_input(inputs: list[str], output: str) -> None:
+    if any(Path(name).resolve() == Path(output).resolve() for name in inputs):
+        raise ValueError(f"{output} is the input. Write to another file.")
 
 
 def _quiet_libraries() -> None:

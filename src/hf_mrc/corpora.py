@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, TypeAlias
 
 import pyarrow as pa
@@ -15,6 +15,7 @@ from .data_scripts.auto import BUILDERS, AutoCorpus
 from .data_scripts.batches import SCHEMA, arrow_batches
 from .data_scripts.columns import SPLITS, USUAL_NAMES
 from .data_scripts.schema import FEATURES
+from .outputs import replacing
 
 CorpusSource: TypeAlias = str | Path | Dataset | IterableDataset
 
@@ -53,30 +54,39 @@ def load_corpus(
     return AutoCorpus(origins, split, corpus=corpus, columns=columns, streaming=streaming).load()
 
 
-def convert(examples: Iterable[Mapping[str, Any]], output: str | Path) -> int:
-    """Writes examples as `.jsonl` or `.parquet` and returns their number. A failure leaves `output` as it was."""
-    output = Path(output)
-    _check_among(f"suffix of {output}", [output.suffix], _WRITERS)
-    output.parent.mkdir(parents=True, exist_ok=True)
+def convert(examples: Iterable[Mapping[str, Any]], output: str | Path, marks: Mapping[str, str] | None = None) -> int:
+    """Writes examples as `.jsonl` or `.parquet` and returns their number. A failure leaves `output` as it was.
+
+    `marks` are further columns, each with one value for all rows.
+    """
+    output, marks = Path(output), marks or {}
+    check_suffix(output)
     if isinstance(examples, Dataset) and examples.features == FEATURES:
         tables = examples.with_format("arrow").iter(batch_size=1000)
     else:
         tables = arrow_batches(map(dict, examples))
-    with TemporaryDirectory(dir=output.parent, prefix=".converting-") as folder:
-        draft = Path(folder, output.name)
-        count = sum(_WRITERS[output.suffix](tables, draft))
-        draft.replace(output)
-    return count
+
+    def marked(table: pa.Table) -> pa.Table:
+        for name, value in marks.items():
+            table = table.append_column(name, pa.repeat(value, len(table)))
+        return table
+
+    with replacing(output) as draft:
+        return sum(_WRITERS[output.suffix](map(marked, chain([SCHEMA.empty_table()], tables)), draft))
 
 
-def _write_parquet(tables: Iterable[pa.Table], path: Path) -> Iterator[int]:
-    with pq.ParquetWriter(path, SCHEMA) as writer:
+def check_suffix(output: Path) -> None:
+    _check_among(f"suffix of {output}", [output.suffix], _WRITERS)
+
+
+def _write_parquet(tables: Iterator[pa.Table], path: Path) -> Iterator[int]:
+    with pq.ParquetWriter(path, next(tables).schema) as writer:
         for table in tables:
             writer.write_table(table)
             yield len(table)
 
 
-def _write_json_lines(tables: Iterable[pa.Table], path: Path) -> Iterator[int]:
+def _write_json_lines(tables: Iterator[pa.Table], path: Path) -> Iterator[int]:
     with path.open("w", encoding="utf-8", newline="\n") as file:
         for table in tables:
             file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in table.to_pylist())

@@ -6,39 +6,60 @@ from collections.abc import Iterator, Sequence
 from hashlib import blake2b
 from lzma import LZMAError
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
-from .corpora import load_corpus
+from .corpora import CorpusSource, load_corpus
 from .data_scripts.source import open_text, uncompressed_name
 from .modeling.examples import MAX_CHARACTERS, Example
+from .modeling.proposals import stretches
 from .modeling.words import BLANK_WORD
 
-_PLAIN_SUFFIXES = ("", ".txt", ".text", ".md", ".rst")
+Documents: TypeAlias = CorpusSource | Sequence[CorpusSource]
+
+_PLAIN_SUFFIXES = ("", ".txt", ".text", ".md", ".markdown", ".rst")
 # The cloze corpora are numbered lines in .txt files too.
 _NUMBERED_CLOZE = re.compile(r"\s*1 .*?(?:\|\|\||XXXXX[^\n]*\t)", re.DOTALL)
 
 
-def read_documents(sources: Sequence[str], split: str | None = None, **options: Any) -> Iterator[str]:
+def read_documents(sources: Documents, split: str | None = None, **options: Any) -> Iterator[str]:
     """Each distinct text once, with a cloze corpus's blanks refilled. The other arguments are `load_corpus`'s."""
     seen = set()
-    for source in sources:
+    for source in sources if isinstance(sources, list | tuple) else [sources]:
         for text in _texts(source, split, options):
             if text.strip() and (digest := blake2b(text.encode()).digest()) not in seen:
                 seen.add(digest)
                 yield text
 
 
-def _texts(source: str, split: str | None, options: dict[str, Any]) -> Iterator[str]:
-    path = Path(source).expanduser()
-    files = [path] if path.is_file() else sorted(each for each in path.rglob("*") if _is_document(each, path))
-    is_plain = files and not options.get("corpus") and all(_suffix(file) in _PLAIN_SUFFIXES for file in files)
-    if is_plain and not any(_NUMBERED_CLOZE.match(_read(file, 20_000)) for file in files):
-        for file in files:
-            if len(text := _read(file, MAX_CHARACTERS + 1)) > MAX_CHARACTERS:
-                raise ValueError(f"{file} has more than {MAX_CHARACTERS:,} characters, which is the limit.")
-            yield text
-    else:
+def split_document(text: str, characters: int) -> Iterator[str]:
+    """Runs of whole sentences, each as long as fits in `characters`."""
+    first = last = 0
+    for start, end in stretches(text):
+        if last and end - first > characters:
+            yield text[first:last]
+        if not last or end - first > characters:
+            first = start
+        last = end
+    if last:
+        yield text[first:last]
+
+
+def _texts(source: Any, split: str | None, options: dict[str, Any]) -> Iterator[str]:
+    files = []
+    if isinstance(source, str | Path):
+        path = Path(source).expanduser()
+        files = [path] if path.is_file() else sorted(each for each in path.rglob("*") if _is_document(each, path))
+    plain = [file for file in files if _suffix(file) in _PLAIN_SUFFIXES]
+    if not plain or options.get("corpus") or any(_NUMBERED_CLOZE.match(_read(file, 20_000)) for file in plain):
         yield from map(_refilled, load_corpus(source, split, streaming=True, **options))
+        return
+    for file in files:
+        if _suffix(file) not in _PLAIN_SUFFIXES:
+            yield from _texts(file, split, options)
+        elif len(text := _read(file, MAX_CHARACTERS + 1)) > MAX_CHARACTERS:
+            raise ValueError(f"{file} has more than {MAX_CHARACTERS:,} characters, which is the limit.")
+        else:
+            yield text.replace("\r\n", "\n")
 
 
 def _suffix(path: Path) -> str:

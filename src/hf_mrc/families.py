@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, fields
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 from safetensors import SafetensorError
@@ -113,7 +114,9 @@ def load_model(name: str, family: Family, new_heads: bool = False, **options: An
     try:
         with quiet_loading():
             model, report = family.model_class.from_pretrained(name, output_loading_info=True, **options)
-    except (SafetensorError, RuntimeError) as error:
+    except UnpicklingError as error:
+        raise ValueError(f"The weights of {name} are a pickle of more than tensors, which could run code.") from error
+    except (EOFError, SafetensorError, RuntimeError) as error:
         raise ValueError(f"The weights of {name} are damaged or do not fit its config: {error}") from error
     saved_settings(model.config)
     missing = sorted(report["missing_keys"])
@@ -149,7 +152,9 @@ def _processor(
         return family.processor_class.from_pretrained(name)
     saved = saved_settings(config).get("processor", {})
     settings = {field.name: saved[field.name] for field in fields(family.processor_class) if field.name in saved}
-    return family.processor_class(AutoTokenizer.from_pretrained(name) if tokenizer is None else tokenizer, **settings)
+    if tokenizer is None:
+        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    return family.processor_class(tokenizer, **settings)
 
 
 def trained_tasks(name: str) -> tuple[str, ...]:

@@ -18,8 +18,8 @@ from .modeling.processing_reader import Feature, ReaderProcessor
 
 logger = logging.getLogger(__name__)
 
+MOST_HELD_OUT = 1000
 _EXAMPLES_AT_ONCE = 2000
-_GROUPS_SORTED_TOGETHER = 50
 
 
 def as_corpus(data: Any) -> Dataset:
@@ -52,6 +52,10 @@ def examples_of(corpus: Dataset) -> list[Example]:
     return [example for chunk in chunks_of(corpus) for example in chunk]
 
 
+def has_unanswerable(corpus: Dataset) -> bool:
+    return any(is_unanswerable(example) for chunk in chunks_of(corpus.select_columns("answers")) for example in chunk)
+
+
 def hold_out(corpus: Dataset, share: float, most: int, seed: int) -> tuple[Dataset, Dataset]:
     """The rest, and about `share` of the examples, up to `most`. No passage is in both."""
     tables = corpus.select_columns("context").with_format("arrow").iter(_EXAMPLES_AT_ONCE)
@@ -68,16 +72,16 @@ def hold_out(corpus: Dataset, share: float, most: int, seed: int) -> tuple[Datas
 
 
 class TrainingFeatures(torch.utils.data.Dataset):
-    """A corpus's windows. Each comes with a `seed` that depends on the window and the epoch alone."""
+    """A corpus's windows, and how many each example has. Each comes with a `seed` from its index and the epoch."""
 
     def __init__(self, corpus: Dataset, processor: ReaderProcessor, seed: int = 0) -> None:
         self.features: list[Feature] = []
-        self.seed, self.epoch, self.has_unanswerable = seed, 0, False
+        self.corpus, self.counts, self.seed, self.epoch = corpus, list[int](), seed, 0
         skipped = []
         for examples in chunks_of(corpus):
-            self.has_unanswerable = self.has_unanswerable or any(map(is_unanswerable, examples))
             for example, features in zip(examples, processor.featurize(examples), strict=True):
                 self.features += features
+                self.counts.append(len(features))
                 if not features:
                     skipped.append(example["id"])
         if skipped:
@@ -93,25 +97,3 @@ class TrainingFeatures(torch.utils.data.Dataset):
 
     def __getitem__(self, index: int) -> Feature:
         return {**self.features[index], "seed": (self.seed, self.epoch, index)}
-
-
-class LengthGroups(torch.utils.data.Sampler[int]):
-    """Groups of windows of similar length, in an order that depends on the seed and the epoch alone.
-
-    The stock sampler runs from long to short, and draws from the global generator, so a resumed run would differ.
-    """
-
-    def __init__(self, features: TrainingFeatures, group_size: int) -> None:
-        self.features, self.group_size = features, group_size
-        self.lengths = np.array([feature["length"] for feature in features.features])
-
-    def __len__(self) -> int:
-        return len(self.lengths)
-
-    def __iter__(self) -> Iterator[int]:
-        chance = np.random.default_rng((self.features.seed, self.features.epoch))
-        order = chance.permutation(len(self))
-        grouped, remainder = np.split(order, [len(self) - len(self) % self.group_size])
-        pools = np.arange(len(grouped)) // (self.group_size * _GROUPS_SORTED_TOGETHER)
-        groups = grouped[np.lexsort((self.lengths[grouped], pools))].reshape(-1, self.group_size)
-        return iter([*chance.permutation(groups).ravel().tolist(), *remainder.tolist()])

@@ -1,17 +1,19 @@
 """`pipeline("question-answering")` and `pipeline("question-generation")` for every family."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
 from transformers import Pipeline, PreTrainedModel, pipelines
 
+from .averaging import AveragedReader
 from .calls import answering_examples, writing_examples
 from .families import family_of, family_of_model, load_config, load_model, processor_for, saved_form
 from .modeling.examples import Example
 from .modeling.processing_reader import DEFAULT_READER, DEFAULT_WRITER, ReaderProcessor
-from .precision import Runner, dtype_for
+from .precision import Int8Runner, Runner, dtype_for
 
 ANSWERING, WRITING = "question-answering", "question-generation"
 # They steered the loading and padding of the transformers 4 pipeline, and change no result.
@@ -53,7 +55,11 @@ class _ProcessorPipeline(Pipeline):
         is_chosen = dtype != "auto" or (not is_ours and model.dtype != torch.float32)
         keeps_type = (precision == "auto" and is_chosen) or getattr(model, "is_quantized", False)
         wanted = dtype_for(precision, self.device)
-        self._runner = Runner(model, model.dtype if keeps_type else wanted, is_private=is_ours)
+        self._runner = (
+            Int8Runner(model, wanted, self.processor)
+            if precision == "int8" and not keeps_type
+            else Runner(model, model.dtype if keeps_type else wanted, is_private=is_ours)
+        )
 
     def _results(self, model: PreTrainedModel, examples: Iterable[Example], **options: Any) -> Iterator[Any]:
         raise NotImplementedError
@@ -65,8 +71,11 @@ class _ProcessorPipeline(Pipeline):
         results = self._stream(examples, options)
         return list(results) if isinstance(examples, list) else results
 
+    def _choose(self) -> tuple[Any, Callable[[], AbstractContextManager]]:
+        return self._runner.choose(self.model)
+
     def _stream(self, examples: Iterable[Example], options: dict[str, Any]) -> Iterator[Any]:
-        model, in_precision = self._runner.choose(self.model)
+        model, in_precision = self._choose()
         results = self._results(model, examples, **options)
         while True:
             # Entered for each result, so that the caller's own code between results runs outside it.
@@ -103,6 +112,22 @@ class QuestionAnsweringPipeline(_ProcessorPipeline):
 
     _gives = "answers"
     _call_options = ("top_k", "handle_impossible_answer", "details")
+
+    def __init__(self, model: PreTrainedModel, average_with: Sequence[str | Path] = (), **kwargs: Any) -> None:
+        """`average_with` names other checkpoints of this span reader, whose probabilities are averaged with its own."""
+        super().__init__(model, **kwargs)
+        options = {"precision": kwargs.get("precision", "auto"), "device": self.device, "trust_remote_code": False}
+        self._others = [pipelines.pipeline(ANSWERING, str(name), **options) for name in average_with]
+        for other in self._others:
+            self.processor.require_pointer("averaged")
+            is_alike = other.model.config.model_type == model.config.model_type
+            if not is_alike or other.tokenizer.get_vocab() != self.tokenizer.get_vocab():
+                raise ValueError(f"{other.model.name_or_path} differs in kind or vocabulary, so it cannot be averaged.")
+
+    def _choose(self) -> tuple[Any, Callable[[], AbstractContextManager]]:
+        model, in_precision = super()._choose()
+        others = [other._choose()[0] for other in self._others]
+        return (AveragedReader([model, *others]) if others else model), in_precision
 
     def __call__(self, *inputs: Any, **kwargs: Any) -> Any:
         """One question gives a result, a list gives a list, and a dataset or generator gives an iterator.

@@ -8,7 +8,11 @@ import torch
 from torch import nn
 from transformers import PreTrainedModel
 
-PRECISIONS = ("auto", "float32", "bfloat16", "float16")
+from .cpu_kernels import PackedLinear, use_row_attention
+from .int8 import SAMPLE, check_int8, quantize
+from .modeling.processing_reader import ReaderProcessor
+
+PRECISIONS = ("auto", "float32", "bfloat16", "float16", "int8")
 # Heads with so few outputs cost nothing in float32, and half precision would round scores coarsely.
 _HEAD_OUTPUTS = 8
 
@@ -23,7 +27,7 @@ def accelerates_bfloat16(device: torch.device) -> bool:
 def dtype_for(precision: str, device: torch.device) -> torch.dtype:
     if precision not in PRECISIONS:
         raise ValueError(f"precision must be one of {', '.join(PRECISIONS)}, not {precision!r}.")
-    if precision == "auto":
+    if precision in ("auto", "int8"):  # What lies between 8-bit layers runs in this type.
         return torch.bfloat16 if accelerates_bfloat16(device) else torch.float32
     return getattr(torch, precision)
 
@@ -49,6 +53,22 @@ class Runner:
         return (model if self.copy is None else self.copy), nullcontext
 
 
+class Int8Runner:
+    """Runs a copy of a model whose encoder is in 8 bits. The copy is made anew when the model changes."""
+
+    def __init__(self, model: PreTrainedModel, dtype: torch.dtype, processor: ReaderProcessor) -> None:
+        self.dtype, self.processor, self.state = dtype, processor, list[object]()
+        self.choose(model)
+
+    def choose(self, model: PreTrainedModel) -> tuple[PreTrainedModel, Callable[[], AbstractContextManager]]:
+        if (state := _state(model)) != self.state:
+            check_int8(model)
+            run = self.processor.write if self.processor.tasks == ("questions",) else self.processor.answer
+            self.copy, self.state = _inference_copy(model, self.dtype), state
+            quantize(self.copy, lambda duplicate: run(duplicate, SAMPLE))
+        return self.copy, nullcontext
+
+
 def _state(model: PreTrainedModel) -> list[object]:
     """It changes when the model is trained, moved, or given other weights or an adapter."""
     return [
@@ -70,7 +90,8 @@ def _inference_copy(model: PreTrainedModel, dtype: torch.dtype) -> PreTrainedMod
     if has_kernels and dtype == torch.bfloat16 and accelerates_bfloat16(model.device):
         for module in duplicate.modules():
             if type(module) is nn.Linear:
-                module.__class__ = _PackedLinear
+                module.__class__ = PackedLinear
+        use_row_attention(duplicate)
     return duplicate
 
 
@@ -81,17 +102,3 @@ def _heads(model: PreTrainedModel) -> list[nn.Module]:
 class _Float32Linear(nn.Linear):
     def forward(self, input: torch.Tensor) -> torch.Tensor:
         return super().forward(input.float())
-
-
-class _PackedLinear(nn.Linear):
-    """Keeps its weight in the layout of the CPU's kernels, which `nn.Linear` rebuilds on every call."""
-
-    packed: torch.Tensor | None = None
-
-    def forward(self, input: torch.Tensor) -> torch.Tensor:
-        if self.packed is None:
-            self.packed = torch.ops.mkldnn._reorder_linear_weight(self.weight, 1024)
-        return torch.ops.mkldnn._linear_pointwise(input, self.packed, self.bias, "none", [], "")
-
-    def __getstate__(self) -> dict:
-        return {**super().__getstate__(), "packed": None}

@@ -6,12 +6,11 @@ import re
 import sys
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from lzma import LZMAError
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, TextIO
 
 from fsspec.core import OpenFile
@@ -19,9 +18,11 @@ from fsspec.implementations.local import LocalFileSystem
 
 from .metrics.items import Example, Prediction, corpus_of
 from .metrics.matching import MARCO_NO_ANSWER
-from .metrics.scoring import metric_of
+from .metrics.scoring import item_scores, metric_of
+from .outputs import replacing
 
 _RECORD_KEYS = {"id", "query_id", "answer"}
+_MOST_CHARACTERS = 500_000_000
 _VISIBLE = re.compile(r"\S")
 
 
@@ -32,7 +33,9 @@ def read_predictions(path: str | Path, examples: Iterable[Example]) -> list[dict
         if (repeated := _first_repeated(ids)) is not None:
             raise ValueError(f"predictions cannot be matched, as several examples have the id {repeated!r}")
         with _open(Path(path), "rt", "utf-8-sig") as file:
-            predictions = _parse(file.read())
+            if len(text := file.read(_MOST_CHARACTERS + 1)) > _MOST_CHARACTERS:
+                raise ValueError(f"it has more than {_MOST_CHARACTERS:,} characters, which is the limit")
+        predictions = _parse(text)
         if not predictions:
             raise ValueError("it holds no predictions")
         if ids and predictions.keys().isdisjoint(ids):
@@ -51,6 +54,23 @@ def write_predictions(path: str | Path, pairs: Iterable[tuple[Example, Predictio
         raise ValueError(f"unknown layout {layout!r}; choose from {', '.join(writers)}")
     with _replacing(Path(path)) as file:
         file.writelines(writers[layout](iter(pairs)))
+
+
+def write_errors(
+    path: str | Path, examples: Sequence[Example], predictions: Sequence[Prediction | None], most: int
+) -> None:
+    """The worst answers as JSON Lines: the lowest F1 first, and among equals the surest."""
+    f1s = item_scores(examples, predictions)["f1"]
+    errors = [
+        {"id": example["id"], "f1": 100 * f1, "question": example["question"], **(prediction or {"answer": None})}
+        | {"references": [answer["text"] for answer in example["answers"]]}
+        | {name: example[name] for name in ("history", "context") if example.get(name)}
+        for example, prediction, f1 in zip(examples, predictions, f1s, strict=True)
+        if f1 < 1
+    ]
+    errors.sort(key=lambda error: (error["f1"], -(error.get("score") or 0)))
+    with _replacing(Path(path)) as file:
+        file.writelines(_json(error) + "\n" for error in errors[:most])
 
 
 def _open(path: Path, mode: str, encoding: str) -> OpenFile:
@@ -81,6 +101,8 @@ def _records(text: str) -> Iterator[Any]:
     while start := _VISIBLE.search(text, position):
         try:
             value, position = decoder.raw_decode(text, start.start())
+        except RecursionError:
+            raise ValueError("the JSON is nested too deeply") from None
         except json.JSONDecodeError as error:
             raise ValueError(f"line {error.lineno}, column {error.colno}: not JSON ({error.msg})") from None
         if isinstance(value, dict) and _RECORD_KEYS.isdisjoint(value):
@@ -145,12 +167,8 @@ def _replacing(path: Path) -> Iterator[TextIO]:
         with path.open("w", encoding="utf-8") as file:
             yield file
     else:
-        target = path.resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=target.parent, prefix=".partial-") as folder:
-            with _open(draft := Path(folder, path.name), "wt", "utf-8") as file:
-                yield file
-            draft.replace(target)
+        with replacing(path) as draft, _open(draft, "wt", "utf-8") as file:
+            yield file
 
 
 def _json(value: Any) -> str:

@@ -13,6 +13,8 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 import yaml
 
 SHIPPED = Path(str(files("hf_mrc.trainer_configs")))
+TEACHER_WEIGHT = 0.9
+_MOST_BYTES, _DEEPEST, _MOST_ALIASES = 1_000_000, 20, 12
 
 
 @dataclass
@@ -28,6 +30,10 @@ class Recipe:
     train_file: list[str] = field(default_factory=list)
     """Files or folders to train on, in place of `dataset`."""
     eval_file: list[str] = field(default_factory=list)
+    target_file: list[str] = field(default_factory=list)
+    """Examples of the domain to adapt to. An epoch is then one pass over these."""
+    source_batches: int = 4
+    """Batches of the training data before each batch of `target_file`."""
     corpus: str | None = None
     columns: dict[str, str] = field(default_factory=dict)
     held_out_share: float = 0.05
@@ -42,6 +48,12 @@ class Recipe:
     """Parameters whose names contain one of these are not trained."""
     dropout: float | None = None
     """Replaces every dropout rate, for this run only."""
+    teacher: str | None = None
+    """A reader whose distributions over spans a span reader also learns."""
+    teacher_weight: float = TEACHER_WEIGHT
+    """The teacher's share of the loss; the labels have the rest."""
+    average_checkpoints: bool = False
+    """Whether the final weights are the mean of the checkpoints that the run kept."""
     lora_rank: int = 0
     """Above zero, train LoRA adapters and the heads, and merge them at the end."""
     lora_alpha: int | None = None
@@ -71,15 +83,28 @@ def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
     if path in children:
         raise ValueError(f"{path} extends itself.")
     try:
-        settings = yaml.safe_load(path.read_bytes())
+        with path.open("rb") as file:
+            settings = _load_yaml(file.read(_MOST_BYTES + 1))
     except yaml.YAMLError as error:
         raise ValueError(f"{path} is not valid YAML: {error}") from error
     if not isinstance(settings, dict):
         raise ValueError(f"{path} must hold settings, as lines of `name: value`.")
-    for key in settings.keys() & {"train_file", "eval_file"}:
+    for key in settings.keys() & {"train_file", "eval_file", "target_file"}:
         settings[key] = [str(path.parent / Path(each).expanduser()) for each in convert(key, settings[key], list[str])]
     parent = settings.pop("extends", None)
     return merge(_read(_find(str(parent), path.parent), (*children, path)), settings) if parent else settings
+
+
+def _load_yaml(text: str | bytes) -> Any:
+    depth = aliases = 0
+    for event in yaml.parse(text) if len(text) <= _MOST_BYTES else ():
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        aliases += isinstance(event, yaml.AliasEvent)  # A few of them can stand for billions of values.
+        if depth > _DEEPEST or aliases > _MOST_ALIASES:
+            break
+    if len(text) > _MOST_BYTES or depth or aliases > _MOST_ALIASES:
+        raise yaml.YAMLError(f"the limits are {_MOST_BYTES:,} bytes, {_DEEPEST} levels and {_MOST_ALIASES} aliases")
+    return yaml.safe_load(text)
 
 
 def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -132,11 +157,13 @@ def convert(name: str, value: Any, kind: Any) -> Any:
         return _convert(value, kind)
     except (TypeError, ValueError, yaml.YAMLError):
         wanted = kind.__name__ if inspect.isclass(kind) else str(kind).replace("typing.Literal", "one of ")
-        raise ValueError(f"The setting {name} takes {wanted}, not {value!r}.") from None
+        raise ValueError(f"The setting {name} takes {wanted}, not {value!r:.200}.") from None
 
 
 def _convert(value: Any, kind: Any) -> Any:
     origin, parts = get_origin(kind) or kind, get_args(kind)
+    if kind == str | None and value == "none":
+        return None
     if origin in (Union, UnionType):
         # Any flag is a valid string, so that is tried last.
         for part in sorted(parts, key=lambda part: (part is str) * 2 + (get_origin(part) is list)):
@@ -158,7 +185,7 @@ def _convert(value: Any, kind: Any) -> Any:
         return {key: _convert(each, parts[1] if parts else Any) for key, each in _mapping(value).items()}
     elif inspect.isclass(origin) and issubclass(origin, Enum):
         return origin("no" if value is False else value)  # YAML reads `no` as false.
-    elif origin is str and type(value) in (str, int, float):
+    elif origin is str and isinstance(value, str | int | float | Path) and not isinstance(value, bool):
         return str(value)
     elif origin is Any or (origin is Literal and value in parts):
         return value
@@ -168,7 +195,7 @@ def _convert(value: Any, kind: Any) -> Any:
 def _mapping(value: Any) -> dict:
     """A mapping as it is, or from flags: `a=1 b=2`, or `{"a": 1}`."""
     if isinstance(value, str) and value.lstrip().startswith("{"):
-        value = yaml.safe_load(value)
+        value = _load_yaml(value)
     if isinstance(value, dict):
         return value
     return dict(str(pair).split("=", 1) for pair in (value if isinstance(value, list) else [value]))

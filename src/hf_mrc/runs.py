@@ -5,7 +5,6 @@ import shutil
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,33 +13,48 @@ from datasets import Dataset
 from transformers import PreTrainedModel, Seq2SeqTrainingArguments, set_seed
 from transformers.trainer_callback import PrinterCallback, ProgressCallback
 
-from .checkpoints import checkpoint_folders, last_whole_checkpoint
-from .corpora import load_corpus
-from .data_scripts.source import SplitError
-from .families import (
-    FAMILIES,
-    Family,
-    family_of_model,
-)
-from .features import examples_of, hold_out, labelled
+from .checkpoints import checkpoint_folders, whole_checkpoints
+from .families import FAMILIES, Family, family_of_model, load_config
+from .features import examples_of
 from .lora import with_adapters
-from .metrics.scoring import check_scorable, metric_of
+from .metrics.scoring import check_scorable, compare_answers
 from .modeling.examples import Example
 from .modeling.processing_reader import ReaderProcessor
+from .outputs import write_text
 from .precision import accelerates_bfloat16
 from .progress import Progress
+from .recipe_data import corpora_of
 from .recipes import Recipe, divide, setting_types
 from .starts import family_named, family_settings, start
 from .tasks import examples_for
-from .trainer import MOST_HELD_OUT, MultiTaskTrainer, parameters_named
+from .trainer import MultiTaskTrainer, parameters_named
 
 _ADAPTER_BASE = "_base"  # Hub uploads skip names that begin with an underscore.
+_TRAINER_SETTINGS = (
+    *("unanswerable_share", "learning_rates", "teacher", "teacher_weight", "source_batches", "average_checkpoints"),
+)
+
+
+@dataclass
+class Plan:
+    """A run whose settings, data and model have been checked."""
+
+    recipe: Recipe
+    args: Seq2SeqTrainingArguments
+    resume: str | None
+    model: PreTrainedModel
+    processor: ReaderProcessor
+    train_data: Dataset | None
+    target_data: Dataset | None
+    eval_data: Dataset | None
+    eval_name: str | None
 
 
 @dataclass
 class Run:
     output_dir: Path
     metrics: dict[str, float]
+    comparison: dict[str, Any]
     eval_examples: list[Example]
     task: str
     is_main_process: bool
@@ -48,54 +62,73 @@ class Run:
 
 def train(settings: Mapping[str, Any]) -> Run:
     """Train, calibrate, save and evaluate as `settings` say."""
+    return carry_out(prepare(settings))
+
+
+def prepare(settings: Mapping[str, Any], needs_data: bool = True) -> Plan:
     recipe, family, arguments, model_settings, processor_settings = _interpret(settings)
     args = _training_arguments(arguments, recipe)
-    output_dir = Path(args.output_dir)
     resume = _resume_point(args, recipe.overwrite)
-    train_data, eval_data, eval_name = _corpora(recipe, args.seed)
-    if recipe.train_share < 1:
-        train_data, _ = hold_out(train_data, 1 - recipe.train_share, len(train_data), args.seed + 1)
-    if eval_examples := examples_of(eval_data):
+    if needs_data and not recipe.train_file and not recipe.dataset:
+        raise ValueError("Give the training data with --train_file, or a corpus's name with --dataset.")
+    train_data, target_data, eval_data, eval_name = corpora_of(recipe, args.seed)
+    if eval_examples := examples_of(eval_data) if eval_data else []:
         check_scorable(eval_examples)
     set_seed(args.seed)
     model, processor = _start(recipe, family, model_settings, train_data)
     processor = processor.configured(**processor_settings)
     for task in processor.tasks if eval_examples else ():
         processor.check(examples_for(task, eval_examples)[0], "The evaluation data")
-    if recipe.lora_rank:
-        model = _adapted(model, processor, recipe, args)
-    trainer = MultiTaskTrainer(
-        model,
-        args,
-        train_dataset=train_data,
-        eval_dataset=eval_data if eval_examples else None,
-        processing_class=processor,
-        calibration_share=recipe.held_out_share,
-        unanswerable_share=recipe.unanswerable_share,
-        learning_rates=recipe.learning_rates,
-    )
-    for stock_display in (PrinterCallback, ProgressCallback):
-        trainer.remove_callback(stock_display)
-    trainer.add_callback(Progress())
-    if not resume and args.should_save:
+    if recipe.teacher:
+        load_config(recipe.teacher)
+    return Plan(recipe, args, resume, model, processor, train_data, target_data, eval_data or None, eval_name)
+
+
+def carry_out(plan: Plan, compare: bool = False) -> Run:
+    """With `compare`, the model is scored before training too."""
+    recipe, args, output_dir = plan.recipe, plan.args, Path(plan.args.output_dir)
+    trainer = _trainer(plan)
+    eval_examples = examples_of(plan.eval_data) if plan.eval_data else []
+    if not plan.resume and args.should_save:
         for stale in checkpoint_folders(output_dir):  # They would be mistaken for this run's.
             shutil.rmtree(stale)
     if args.should_log:
-        sizes = len(train_data) - len(trainer.calibration_examples), len(trainer.calibration_examples), len(eval_data)
+        sizes = len(trainer.train_dataset.corpus), len(trainer.calibration_examples), len(eval_examples)
         print("Examples: {:,} to train on, {:,} to calibrate with, {:,} to score.".format(*sizes), file=sys.stderr)
-    trainer.train(resume_from_checkpoint=resume)
+    before = trainer.predict(plan.eval_data).predictions if compare else None
+    trainer.train(resume_from_checkpoint=plan.resume)
     if recipe.lora_rank:
         trainer.model = trainer.model.merge_and_unload()
     trainer.save_model(_internal_call=True)  # Saved before anything else can fail, and not yet pushed.
     if eval_examples:
         trainer.evaluate()
-    card = {"dataset": eval_name, "finetuned_from": None if Path(recipe.model or "").exists() else recipe.model}
+    card = {"dataset": plan.eval_name, "finetuned_from": None if Path(recipe.model or "").exists() else recipe.model}
     trainer.create_model_card(**card)
     if args.should_save:
-        (output_dir / "eval_results.json").write_text(json.dumps(trainer.last_metrics, indent=2))
+        write_text(output_dir / "eval_results.json", json.dumps(trainer.last_metrics, indent=2))
     if args.push_to_hub:
         trainer.push_to_hub(**card)
-    return Run(output_dir, trainer.last_metrics, eval_examples, processor.tasks[0], trainer.is_world_process_zero())
+    comparison = compare_answers(eval_examples, before, trainer.last_results) if before else {}
+    task, is_main = plan.processor.tasks[0], trainer.is_world_process_zero()
+    return Run(output_dir, trainer.last_metrics, comparison, eval_examples, task, is_main)
+
+
+def _trainer(plan: Plan) -> MultiTaskTrainer:
+    recipe = plan.recipe
+    trainer = MultiTaskTrainer(
+        _adapted(plan.model, plan.processor, recipe, plan.args) if recipe.lora_rank else plan.model,
+        plan.args,
+        train_dataset=plan.train_data or plan.target_data,
+        target_dataset=plan.target_data if plan.train_data else None,
+        eval_dataset=plan.eval_data,
+        processing_class=plan.processor,
+        calibration_share=recipe.held_out_share,
+        **{name: getattr(recipe, name) for name in _TRAINER_SETTINGS},
+    )
+    for stock_display in (PrinterCallback, ProgressCallback):
+        trainer.remove_callback(stock_display)
+    trainer.add_callback(Progress())
+    return trainer
 
 
 def _interpret(settings: Mapping[str, Any]) -> tuple[Recipe, Family, dict, dict, dict]:
@@ -132,8 +165,8 @@ def _resume_point(args: Seq2SeqTrainingArguments, overwrite: bool) -> str | None
     if asked and asked.lower() not in ("true", "false"):
         return asked
     wants_last = bool(asked) and asked.lower() == "true"
-    if wants_last and (last := last_whole_checkpoint(folder)):
-        return str(last)
+    if wants_last and (whole := whole_checkpoints(folder)):
+        return str(whole[-1])
     if not overwrite and ((folder / "config.json").exists() or (checkpoint_folders(folder) and not wants_last)):
         raise FileExistsError(
             f"{folder} holds an earlier run. Choose another --output_dir, "
@@ -142,32 +175,8 @@ def _resume_point(args: Seq2SeqTrainingArguments, overwrite: bool) -> str | None
     return None
 
 
-def _corpora(recipe: Recipe, seed: int) -> tuple[Dataset, Dataset, str]:
-    """The training data, the evaluation data, and a name for the latter."""
-
-    def load(source: str | list[str], split: str) -> Dataset:
-        read = partial(load_corpus, source, corpus=recipe.corpus, columns=recipe.columns)
-        try:
-            return labelled(read(split if isinstance(source, str) else None))
-        except SplitError:  # Files are read whole, unless they hold several splits.
-            return labelled(read(split))
-
-    if not recipe.train_file and not recipe.dataset:
-        raise ValueError("Give the training data with --train_file, or a corpus's name with --dataset.")
-    train_data = load(recipe.train_file or str(recipe.dataset), "train")
-    if recipe.eval_file:
-        return train_data, load(recipe.eval_file, "validation"), ", ".join(Path(each).name for each in recipe.eval_file)
-    if not recipe.train_file:
-        return train_data, load(str(recipe.dataset), "validation"), f"the validation split of {recipe.dataset}"
-    train_data, held_out = hold_out(train_data, recipe.held_out_share, MOST_HELD_OUT, seed)
-    # Corpora with different metrics have no joint score, so the first one's serves.
-    metrics = [metric_of([example]) for example in examples_of(held_out)]
-    scored = held_out.select([row for row, metric in enumerate(metrics) if metric is metrics[0]], keep_in_memory=True)
-    return train_data, scored, "a held-out slice of the training data"
-
-
 def _start(
-    recipe: Recipe, family: Family, settings: dict[str, Any], train_data: Dataset
+    recipe: Recipe, family: Family, settings: dict[str, Any], train_data: Dataset | None
 ) -> tuple[PreTrainedModel, ReaderProcessor]:
     model, processor = start(family, recipe.model, settings, train_data)
     for part in recipe.frozen:

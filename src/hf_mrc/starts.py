@@ -52,12 +52,14 @@ def family_settings(family: Family) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def start(
-    family: Family, name: str | None, settings: dict[str, Any], train_data: Dataset
+    family: Family, name: str | None, settings: dict[str, Any], train_data: Dataset | None
 ) -> tuple[PreTrainedModel, ReaderProcessor]:
     if name and (family.owns(config := load_config(name)) or family.is_stock):
         settled = getattr(config, "settled_at_start", ())
         config.update({key: value for key, value in settings.items() if hasattr(config, key) and key not in settled})
         model = load_model(name, family, new_heads=True, config=config, dtype=torch.float32)
         return model, processor_for(model)
+    if train_data is None:
+        raise ValueError("A new model of this family needs training data. Give it with --train_file.")
     examples = chain.from_iterable(chunks_of(train_data))
     return family.processor_class.start(family.model_class, examples, name, **settings)

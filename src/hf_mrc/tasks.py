@@ -1,6 +1,7 @@
 """A corpus's examples, put as each of the tasks that a model can be scored on."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
 
 from .modeling.examples import Example
 from .modeling.labels import sentences_of
@@ -22,6 +23,29 @@ def examples_for(task: str, examples: Sequence[Example]) -> list[Example]:
 
 def first_questions(written: Iterable[list[Result]]) -> list[str]:
     return [results[0]["question"] if results else "" for results in written]
+
+
+def with_own_history(
+    answer: Callable[[Iterable[Example]], Iterator[Result]], examples: Iterable[Example]
+) -> Iterator[Result]:
+    """The answers, in order, when each history holds the reader's own answers to the turns among `examples`."""
+    turns = [(example, example.get("history") or []) for example in examples]
+    said: dict[tuple[str, ...], str] = {}
+    results: dict[int, Result] = {}
+
+    def key(example: Example, earlier: list, question: str) -> tuple[str, ...]:
+        return example["context"], *(asked for asked, _ in earlier), question
+
+    def heard(example: Example, history: list) -> Example:
+        own = [(q, said.get(key(example, history[:turn], q), a)) for turn, (q, a) in enumerate(history)]
+        return {**example, "history": own}
+
+    depths = sorted((len(history), row) for row, (_, history) in enumerate(turns))
+    for _, level in groupby(depths, key=lambda pair: pair[0]):  # All dialogues advance together, to fill batches.
+        rows = [row for _, row in level]
+        for row, result in zip(rows, answer([heard(*turns[row]) for row in rows]), strict=True):
+            results[row], said[key(*turns[row], turns[row][0]["question"])] = result, result["answer"]
+    yield from (results[row] for row in range(len(turns)))
 
 
 def _as_ranking(example: Example) -> Example:

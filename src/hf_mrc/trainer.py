@@ -1,31 +1,40 @@
 """One trainer for every family."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
-from accelerate.utils import gather_object
-from transformers import Seq2SeqTrainer, Seq2SeqTrainingArguments, TrainerCallback
+from accelerate.utils import gather_object, is_peft_model
+from datasets import Dataset, concatenate_datasets
+from transformers import Seq2SeqTrainingArguments, TrainerCallback
 from transformers.trainer_utils import PredictionOutput, TrainOutput, speed_metrics
 
+from .averaging import average_weights
 from .calibration import fit_calibration
+from .checkpoints import CheckpointingTrainer, whole_checkpoints
+from .cpu_kernels import training_kernels
+from .distillation import TARGETS, Teacher, distillation_loss, with_targets
 from .families import processor_for, saved_form
-from .features import LengthGroups, TrainingFeatures, as_corpus, examples_of, hold_out, labelled
+from .features import MOST_HELD_OUT, TrainingFeatures, as_corpus, examples_of, has_unanswerable, hold_out, labelled
 from .metrics import score, score_questions
 from .model_card import model_card
 from .modeling.examples import Example, groups_of
 from .modeling.processing_reader import Batch, ReaderProcessor
 from .modeling.readings import Calibration, Reading, results_of
+from .recipes import TEACHER_WEIGHT
+from .samplers import Interleaved, LengthGroups
 from .tasks import examples_for, first_questions
 
-MOST_HELD_OUT = 1000
 FEWEST_TO_CALIBRATE = 20
 
 
-class MultiTaskTrainer(Seq2SeqTrainer):
+class MultiTaskTrainer(CheckpointingTrainer):
     """Trains a reader on examples, logging each of its losses, and ends by calibrating it.
 
     Args:
@@ -35,6 +44,11 @@ class MultiTaskTrainer(Seq2SeqTrainer):
             If that is under 20 examples, all are trained on and the scores stay the model's own.
         unanswerable_share: The share of questions expected to have no answer in use, if not that of `train_dataset`.
         learning_rates: Rates for the parameters whose names contain a key, such as `{"type_head": 5e-4}`.
+        teacher: A reader, or its pipeline, whose distributions over spans a span reader also learns.
+        teacher_weight: The teacher's share of the loss; the labels have the rest.
+        target_dataset: Examples of the domain to adapt to. An epoch is then one pass over these, with
+            `source_batches` batches of `train_dataset` before each of their batches.
+        average_checkpoints: Whether the final weights are the mean of the checkpoints that the run kept.
     """
 
     def __init__(
@@ -47,6 +61,11 @@ class MultiTaskTrainer(Seq2SeqTrainer):
         calibration_share: float = 0.05,
         unanswerable_share: float | None = None,
         learning_rates: Mapping[str, float] | None = None,
+        teacher: Any = None,
+        teacher_weight: float = TEACHER_WEIGHT,
+        target_dataset: Any = None,
+        source_batches: int = 4,
+        average_checkpoints: bool = False,
         **kwargs: Any,
     ) -> None:
         args = args or Seq2SeqTrainingArguments()
@@ -68,10 +87,16 @@ class MultiTaskTrainer(Seq2SeqTrainer):
             raise ValueError(f"unanswerable_share must lie between 0 and 1, not {unanswerable_share}.")
         self.unanswerable_share = unanswerable_share
         self.learning_rates = dict(learning_rates or {})
+        if teacher is not None:
+            self.processor.require_pointer("taught by a teacher")
+        self.teacher = None if teacher is None else Teacher(teacher, teacher_weight)
+        self.source_batches, self.average_checkpoints = source_batches, average_checkpoints
+        self.last_results: list = []
         self.calibration_examples: list[Example] = []
         self.last_metrics: dict[str, float] = {}
         self._loss_sums: dict[str, torch.Tensor] = {}
         self._steps_summed = 0
+        self._target_windows = 0
         features = None
         if train_dataset is not None:
             corpus = labelled(as_corpus(train_dataset))
@@ -79,10 +104,13 @@ class MultiTaskTrainer(Seq2SeqTrainer):
                 corpus, held_out = hold_out(corpus, calibration_share, MOST_HELD_OUT, args.seed)
                 self.calibration_examples = examples_of(held_out)
             list(groups_of(self.calibration_examples, self.processor.check))  # Refused now, it costs no finished run.
+            self.abstains = has_unanswerable(corpus)
+            if target_dataset is not None:
+                corpus = self._with_target(corpus, labelled(as_corpus(target_dataset)), args)
             features = TrainingFeatures(corpus, self.processor, args.seed)
         args.remove_unused_columns = False
         args.generation_config = getattr(args, "generation_config", None)
-        kwargs.setdefault("data_collator", self.processor.collate)
+        kwargs.setdefault("data_collator", partial(with_targets, self.processor.collate))
         use_cache = getattr(model.config, "use_cache", True)
         super().__init__(
             model,
@@ -97,16 +125,40 @@ class MultiTaskTrainer(Seq2SeqTrainer):
         self.loss_is_scaled_for_ga = True
         self.add_callback(_EpochSeeds())
 
+    def _with_target(self, source: Dataset, target: Dataset, args: Seq2SeqTrainingArguments) -> Dataset:
+        """As much of the source as the run can use, so that a teacher reads no more, and then the target."""
+        if self.source_batches < 0:
+            raise ValueError(f"source_batches must be at least 0, not {self.source_batches}.")
+        self.abstains |= has_unanswerable(target)
+        if not self.source_batches:
+            return target
+        self._target_windows = len(TrainingFeatures(target, self.processor))
+        batch = args.train_batch_size * args.world_size
+        rounds = args.num_train_epochs * (self._target_windows + batch)
+        if args.max_steps > 0:
+            rounds = args.max_steps * args.gradient_accumulation_steps * batch / (self.source_batches + 1)
+        rows = np.random.default_rng(args.seed).permutation(len(source))[: math.ceil(rounds * self.source_batches)]
+        return concatenate_datasets([source.select(np.sort(rows), keep_in_memory=True), target])
+
     def train(self, *args: Any, **kwargs: Any) -> TrainOutput:
         if self.train_dataset is None:
             raise ValueError("Training needs a train_dataset.")
-        abstains = self.train_dataset.has_unanswerable
-        Calibration(abstains).save_to(self.model.config)
-        output = super().train(*args, **kwargs)
+        if self.average_checkpoints and (
+            self.is_fsdp_enabled or self.is_deepspeed_enabled or is_peft_model(self.model)
+        ):
+            raise ValueError("average_checkpoints needs whole weights: turn it off for LoRA, FSDP and DeepSpeed.")
+        if self.teacher:
+            self.teacher.label(self.train_dataset, self.processor, self.args.device, self._once_each)
+        Calibration(self.abstains).save_to(self.model.config)
+        with training_kernels(self.model):
+            output = super().train(*args, **kwargs)
+        if self.average_checkpoints:
+            self.accelerator.wait_for_everyone()
+            average_weights(self.model, whole_checkpoints(Path(self.args.output_dir), self.state.global_step))
         self.last_metrics = {}  # They were an earlier step's.
         if self.calibration_examples:
             readings = self._read(self.calibration_examples)
-            fitted = fit_calibration(self.calibration_examples, readings, abstains, self.unanswerable_share)
+            fitted = fit_calibration(self.calibration_examples, readings, self.abstains, self.unanswerable_share)
             fitted.save_to(self.model.config)
         return output
 
@@ -115,7 +167,7 @@ class MultiTaskTrainer(Seq2SeqTrainer):
         batches, _ = super().get_batch_samples(epoch_iterator, num_batches, device)
         counts: Counter[str] = Counter()
         for batch in batches:
-            counts.update(self.processor.loss_counts(batch))
+            counts.update(self._loss_counts(batch))
         totals = self.accelerator.reduce(torch.tensor(list(counts.values()), device=device), "sum")
         self._steps_summed += bool(batches)
         return batches, dict(zip(counts, totals.tolist(), strict=True))
@@ -123,11 +175,16 @@ class MultiTaskTrainer(Seq2SeqTrainer):
     def compute_loss(
         self, model: Any, inputs: Batch, return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> Any:
-        counts = self.processor.loss_counts(inputs)
-        outputs = model(**inputs)
-        weights = getattr(self.model.config, "loss_weights", {})
+        counts = self._loss_counts(inputs)
+        outputs = model(**{name: tensor for name, tensor in inputs.items() if name != TARGETS})
+        losses = self.processor.losses(outputs, inputs)
+        weights = dict.fromkeys(losses, 1.0) | getattr(self.model.config, "loss_weights", {})
+        if self.teacher and TARGETS in inputs:
+            losses = {**losses, "distillation": distillation_loss(outputs, inputs, self.abstains)}
+            weights = {name: weight * (1 - self.teacher.weight) for name, weight in weights.items()}
+            weights["distillation"] = self.teacher.weight
         total = 0.0
-        for name, mean in self.processor.losses(outputs, inputs).items():
+        for name, mean in losses.items():
             if not mean.isfinite().all():
                 raise FloatingPointError(
                     f"The {name} loss is not finite at step {self.state.global_step + 1}. Try a lower learning rate."
@@ -137,8 +194,11 @@ class MultiTaskTrainer(Seq2SeqTrainer):
                 # Gradients are averaged over processes, so each one's share is scaled back up.
                 share = share * (counts[name] / max(num_items_in_batch[name], 1) * self.accelerator.num_processes)
                 self._loss_sums[name] = self._loss_sums.get(name, 0) + share.detach()
-            total = total + weights.get(name, 1.0) * share
+            total = total + weights[name] * share
         return (total, outputs) if return_outputs else total
+
+    def _loss_counts(self, batch: Batch) -> dict[str, int]:
+        return self.processor.loss_counts(batch) | ({"distillation": len(batch[TARGETS])} if TARGETS in batch else {})
 
     def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
         if "loss" in logs:
@@ -159,9 +219,12 @@ class MultiTaskTrainer(Seq2SeqTrainer):
         return optimizer
 
     def _get_train_sampler(self, train_dataset: Any = None) -> Any:
+        group_size = self.args.train_batch_size * self.args.world_size
+        if 0 < self._target_windows < len(self.train_dataset):
+            return Interleaved(self.train_dataset, group_size, self._target_windows, self.source_batches)
         if self.args.train_sampling_strategy != "group_by_length":
             return super()._get_train_sampler(train_dataset)
-        return LengthGroups(self.train_dataset, self.args.train_batch_size * self.args.world_size)
+        return LengthGroups(self.train_dataset, group_size)
 
     def evaluate(
         self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval", **settings: Any
@@ -175,7 +238,7 @@ class MultiTaskTrainer(Seq2SeqTrainer):
                 self.evaluate(part, None, f"{metric_key_prefix}_{name}", **settings) for name, part in data.items()
             ]
             return {name: value for part in parts for name, value in part.items()}
-        metrics = self.predict(data, None, metric_key_prefix, **settings).metrics
+        self.last_results, _, metrics = self.predict(data, None, metric_key_prefix, **settings)
         if (self.args.metric_for_best_model or "").endswith("loss"):
             metrics[f"{metric_key_prefix}_loss"] = self._mean_loss(data)
         self.last_metrics = {name.removeprefix(f"{metric_key_prefix}_"): value for name, value in metrics.items()}
@@ -224,7 +287,7 @@ class MultiTaskTrainer(Seq2SeqTrainer):
         is_sharded = self.is_fsdp_enabled or self.is_deepspeed_enabled
         count, rank = (1, 0) if is_sharded else (self.accelerator.num_processes, self.accelerator.process_index)
         own = examples[len(examples) * rank // count : len(examples) * (rank + 1) // count]
-        with self.accelerator.autocast():
+        with self.accelerator.autocast(), training_kernels(self.model):
             outputs = work(own)
         return gather_object(outputs) if count > 1 else outputs
 
@@ -238,18 +301,6 @@ class MultiTaskTrainer(Seq2SeqTrainer):
                 self.compute_loss(self.model, self._prepare_inputs(batch)) * len(batch["input_ids"]) for batch in loader
             ]
         return float(sum(losses)) / len(features)
-
-    def _save(self, *args: Any, **kwargs: Any) -> None:
-        # FSDP gives the model a class of its own, whose code would be saved in place of the model's.
-        actual = type(self.model)
-        if actual.__name__.startswith("FSDP"):
-            self.model.__class__ = actual.__bases__[-1]
-        # The arguments are saved and uploaded too, and must not take the token with them.
-        token, self.args.hub_token = self.args.hub_token, None
-        try:
-            super()._save(*args, **kwargs)
-        finally:
-            self.model.__class__, self.args.hub_token = actual, token
 
     def push_to_hub(self, *args: Any, **kwargs: Any) -> Any:
         self._evaluate_for_card()  # Here all processes still take part.

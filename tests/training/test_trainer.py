@@ -1,6 +1,5 @@
 import copy
 import json
-import socket
 from pathlib import Path
 
 import pytest
@@ -53,13 +52,7 @@ answers = [result["answer"] for result in trainer.predict(test_trainer.UNEVEN[:7
 if trainer.is_world_process_zero():
     json.dump([trainer.args.world_size, trainer.state.log_history[0], answers], open("report.json", "w"))
 """)
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    launch = ["-m", "accelerate.commands.launch", "--config_file", SHIPPED / "accelerate" / "multi-gpu.yaml"]
-    paths = f"{Path(__file__).parent}:{Path(tiny.__file__).parent}"
-    address = ["--main_process_ip", "127.0.0.1", "--main_process_port", port]
-    tiny.run_python(*launch, *address, "script.py", cwd=tmp_path, PYTHONPATH=paths, GLOO_SOCKET_IFNAME="lo")
+    tiny.launch_two("script.py", cwd=tmp_path, PYTHONPATH=f"{Path(__file__).parent}:{Path(tiny.__file__).parent}")
 
     world_size, log, answers = json.loads((tmp_path / "report.json").read_text())
     whole = train(tmp_path / "one", per_device_train_batch_size=8, **ONE_STEP)

@@ -71,6 +71,21 @@ def item_scores(
     return reports.overlap_fractions(_items(examples, predictions, corpus, may_mix=True))
 
 
+def compare_answers(
+    examples: Sequence[Example], before: Sequence[Prediction], after: Sequence[Prediction]
+) -> dict[str, Any]:
+    """Both scores, and the mean gain in F1 with its 95 % interval over passages."""
+    old, new = (item_scores(examples, predictions)["f1"] for predictions in (before, after))
+    gains = [later - earlier for earlier, later in zip(old, new, strict=True)]
+    bounds = bootstrap_interval(gains, [example["context"] for example in examples])
+    return {
+        "before": score(examples, before, interval=True),
+        "after": score(examples, after, interval=True),
+        "f1_gain": percent(gains),
+        "f1_gain_interval": [100 * bound for bound in bounds],
+    }
+
+
 def headline(examples: Iterable[Example], *, corpus: str | None = None) -> str:
     """The key of the main figure in `score`'s result. Higher is better."""
     return metric_of(examples, corpus).headline
