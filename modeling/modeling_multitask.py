@@ -7,12 +7,13 @@ from typing import Any
 import torch
 from torch import nn
 from torch.nn import functional
-from transformers import AutoModel, Cache, DynamicCache, GenerationMixin, PreTrainedModel
+from transformers import AutoModel, Cache, DynamicCache, GenerationMixin
 from transformers.activations import ACT2FN
 from transformers.utils import ModelOutput
 
 from .configuration_multitask import MultiTaskGenerativeQAConfig
 from .labels import KINDS
+from .loading import WholeModel
 from .prefix_lm import PADDING, PSEUDO, SOURCE, TARGET, relative_buckets, smoothed_loss, visibility
 from .processing_reader import IGNORED, first_position
 from .warm_start import warm_start
@@ -31,7 +32,7 @@ class MultiTaskOutput(ModelOutput):
     cache: Cache | None = None
 
 
-class ForMultiTaskGenerativeQA(PreTrainedModel, GenerationMixin):
+class ForMultiTaskGenerativeQA(WholeModel, GenerationMixin):
     """A stock encoder run as a prefix language model, with a span head and an answer-type head on the source."""
 
     config_class = MultiTaskGenerativeQAConfig

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import nn
 from torch.nn import functional
-from transformers import PreTrainedModel
 from transformers import initialization as init
 from transformers.utils import ModelOutput
 
 from .configuration_words import WordModelConfig
+from .loading import WholeModel
 from .recurrent import SequenceDropout
 from .words import FIRST_WORD, FOLDED, IS_CAPITALISED, PADDING, STEM
 
@@ -94,7 +94,7 @@ class WordModelOutput(ModelOutput):
     """Each loss before its weight."""
 
 
-class WordModel(PreTrainedModel):
+class WordModel(WholeModel):
     accepts_loss_kwargs = False
     _supports_sdpa = True
 

@@ -61,7 +61,9 @@ class MultiTaskGenerativeQAProcessor(GenerativeProcessor):
     ) -> tuple[Any, Self]:
         if not model:
             raise ValueError("Name the encoder to start from with the setting `model`.")
-        return model_class.from_encoder(model, lm_head_from, **settings), cls(AutoTokenizer.from_pretrained(model))
+        return model_class.from_encoder(model, lm_head_from, **settings), cls(
+            AutoTokenizer.from_pretrained(model, trust_remote_code=False)
+        )
 
     @property
     def reserved_positions(self) -> int:

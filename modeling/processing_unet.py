@@ -12,11 +12,11 @@ from .examples import Example
 from .frozen_encoder import piece_batch
 from .labels import exact_span, is_unanswerable
 from .linguistics import annotate
+from .loading import quiet_loading
 from .processing_reader import Batch, Feature
 from .processing_words import WordProcessor, pad_like
 from .readings import WindowReading
 from .spans import Pointer, labelled_ranges, read_spans
-from .warm_start import quiet_loading
 from .windows import Document, Frame, Window, holds
 from .words import STEM
 
@@ -55,11 +55,11 @@ class UNetProcessor(WordProcessor):
             layers = {"num_hidden_layers": frozen_layers} if frozen_layers else {}
             with quiet_loading():
                 encoder, report = AutoModel.from_pretrained(
-                    frozen_encoder, dtype=torch.float32, output_loading_info=True, **layers
+                    frozen_encoder, dtype=torch.float32, output_loading_info=True, trust_remote_code=False, **layers
                 )
             if encoder.config.is_encoder_decoder or any("pooler" not in key for key in report["missing_keys"]):
                 raise ValueError(f"{frozen_encoder} is not a whole encoder, or has fewer layers than frozen_layers.")
-            pieces = AutoTokenizer.from_pretrained(frozen_encoder).backend_tokenizer.to_str()
+            pieces = AutoTokenizer.from_pretrained(frozen_encoder, trust_remote_code=False).backend_tokenizer.to_str()
             settings = {"vectors": frozen_encoder, "frozen_config": encoder.config} | settings
         settings["has_tags"] = bool(spacy_model)
         network, processor = super().start(model_class, examples, model, **settings)

@@ -11,7 +11,7 @@ from .examples import Example, groups_of
 from .labels import Span
 from .processing_reader import Feature, ReaderProcessor
 from .proposals import propose_answers
-from .questions import as_written, asked_span, check_askable, given_spans, gives_away
+from .questions import as_written, asked_span, check_askable, given_spans, is_sound
 from .readings import Result
 from .windows import Document, Frame, Window, centred, tokenize_documents
 
@@ -130,16 +130,12 @@ class WriterProcessor(ReaderProcessor):
             results.append(
                 {"question": question, "answer": text[start:end], "start": start, "end": end, "score": score}
             )
-            if _is_sound(results[-1]):
+            if is_sound(results[-1]):
                 return results[-1]
         return results[0]
 
 
-def _is_sound(result: Result) -> bool:
-    return bool(result["question"]) and not gives_away(result)
-
-
 def _distinct(results: list[Result]) -> list[Result]:
     """The sound questions about proposed answers, in order. One that was written for several keeps its likeliest."""
-    best = {result["question"]: result for result in sorted(filter(_is_sound, results), key=lambda each: each["score"])}
+    best = {result["question"]: result for result in sorted(filter(is_sound, results), key=lambda each: each["score"])}
     return [result for result in results if best.get(result["question"]) is result]

@@ -58,9 +58,10 @@ def _place(answer: Any, context: str) -> Span:
     return span
 
 
-def gives_away(result: Mapping[str, Any]) -> bool:
-    """Whether a written question holds its own answer."""
-    return bool(find_words(result["question"], result["answer"], (0, len(result["question"]))))
+def is_sound(result: Mapping[str, Any]) -> bool:
+    """Whether there is a question, and it does not give its answer away."""
+    question = result["question"]
+    return bool(question) and not find_words(question, result["answer"], (0, len(question)))
 
 
 def as_written(generated: str, context: str, within: Span, tokenizer: PreTrainedTokenizerBase) -> str:

@@ -1,19 +1,18 @@
 """A multi-task reader from stock checkpoints, with every pretrained head that they have."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import nn
 from transformers import AutoConfig, AutoModelForMaskedLM, AutoModelForQuestionAnswering, AutoTokenizer, PreTrainedModel
-from transformers.utils import logging
+
+from .loading import quiet_loading, refuse_missing
 
 
 def warm_start(reader_class: Any, encoder: str, lm_head_from: str | None, settings: dict[str, Any]) -> Any:
-    tokenizer = AutoTokenizer.from_pretrained(encoder)
+    tokenizer = AutoTokenizer.from_pretrained(encoder, trust_remote_code=False)
     config = reader_class.config_class(
-        text_config=AutoConfig.from_pretrained(encoder),
+        text_config=AutoConfig.from_pretrained(encoder, trust_remote_code=False),
         mask_token_id=tokenizer.mask_token_id,
         eos_token_id=tokenizer.sep_token_id,
         pad_token_id=tokenizer.pad_token_id,
@@ -33,7 +32,10 @@ def warm_start(reader_class: Any, encoder: str, lm_head_from: str | None, settin
         if not has_lm_head:
             raise ValueError(f"{lm_head_from} has no LM head to take.")
         same_shape = language_model.get_input_embeddings().weight.shape == reader.lm_head.weight.shape
-        if not same_shape or AutoTokenizer.from_pretrained(lm_head_from).get_vocab() != tokenizer.get_vocab():
+        if (
+            not same_shape
+            or AutoTokenizer.from_pretrained(lm_head_from, trust_remote_code=False).get_vocab() != tokenizer.get_vocab()
+        ):
             raise ValueError(
                 f"The LM head of {lm_head_from} does not fit {encoder}: their vocabularies or widths differ."
             )
@@ -45,9 +47,8 @@ def warm_start(reader_class: Any, encoder: str, lm_head_from: str | None, settin
 def _load(auto_class: Any, name: str) -> tuple[PreTrainedModel, bool]:
     """The model, and whether the checkpoint really holds its head."""
     with quiet_loading():
-        model, report = auto_class.from_pretrained(name, output_loading_info=True)
-    if missing := sorted(key for key in report["missing_keys"] if key.startswith(f"{model.base_model_prefix}.")):
-        raise ValueError(f"{name} lacks {len(missing)} of its encoder's weights, such as {missing[0]}.")
+        model, report = auto_class.from_pretrained(name, output_loading_info=True, trust_remote_code=False)
+    refuse_missing(name, sorted(key for key in report["missing_keys"] if key.startswith(f"{model.base_model_prefix}.")))
     return model, not report["missing_keys"]
 
 
@@ -60,14 +61,3 @@ def _copy_lm_head(language_model: PreTrainedModel, reader: Any) -> None:
         layer.load_state_dict(pretrained.state_dict())
     with torch.no_grad():
         reader.lm_head.bias.copy_(decoder.bias)
-
-
-@contextmanager
-def quiet_loading() -> Iterator[None]:
-    """Hide the library's table of missing weights, for a caller that checks them itself."""
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)

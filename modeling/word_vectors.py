@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from transformers import AutoModel, AutoTokenizer
 
-from .warm_start import quiet_loading
+from .loading import quiet_loading
 from .windows import encode
 from .words import BLANK_WORD, TOKEN, fold
 
@@ -39,9 +39,13 @@ def _is_word(word: str) -> bool:
 
 def _from_encoder(name: str, words: Sequence[str], most_words: int) -> tuple[list[str], torch.Tensor]:
     """A word's vector is the mean of its pieces' embeddings."""
-    tokenizer = AutoTokenizer.from_pretrained(name)
+    tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     with quiet_loading():
-        table = AutoModel.from_pretrained(name, dtype=torch.float32).get_input_embeddings().weight.detach()
+        table = (
+            AutoModel.from_pretrained(name, dtype=torch.float32, trust_remote_code=False)
+            .get_input_embeddings()
+            .weight.detach()
+        )
     own = (fold(text.strip()) for text in tokenizer.batch_decode([[token] for token in range(tokenizer.vocab_size)]))
     words = [*dict.fromkeys(chain(words, filter(_is_word, own)))][:most_words]
     encodings = encode(tokenizer, [f" {word}" for word in words])

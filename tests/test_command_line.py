@@ -25,7 +25,7 @@ def run(capsys, tmp_path, monkeypatch):
 @pytest.fixture
 def oracle(monkeypatch):
     reader = tiny.oracle("wordpiece", TEXT, "Odile")
-    monkeypatch.setattr(commands.transformers, "pipeline", lambda *_, **__: reader)
+    monkeypatch.setattr(commands, "load_pipeline", lambda *_, **__: reader)
     return reader
 
 
@@ -93,6 +93,33 @@ def test_a_conversation_carries_its_history(run, oracle, tmp_path, monkeypatch):
     assert second[1] > first[1]
 
 
+def test_evaluate_writes_the_surest_of_the_worst_answers_first(run, tmp_path):
+    data = tiny.write_jsonl(tmp_path / "data.jsonl", examples := tiny.EXAMPLES[:4])
+    answers = [("odile", 0.9), ("skiff", 0.2), ("barge", 0.9), ("hull", 0.7)]
+    rows = [
+        {"id": each["id"], "answer": text, "score": score}
+        for each, (text, score) in zip(examples, answers, strict=True)
+    ]
+    run(
+        "evaluate", "--data", data, "--predictions", tiny.write_jsonl(tmp_path / "p.jsonl", rows), "--errors", "e.jsonl"
+    )
+    errors = [json.loads(line) for line in (tmp_path / "e.jsonl").read_text().splitlines()]
+    assert [(each["answer"], *each["references"]) for each in errors] == [
+        ("hull", "green"),
+        ("skiff", "blue"),
+        ("barge", "the old barge"),
+    ]
+
+
+def test_own_history_holds_the_readers_answers(run, oracle, tmp_path, monkeypatch):
+    heard, frames = [], type(oracle.processor).frames
+    monkeypatch.setattr(type(oracle.processor), "frames", lambda self, some: heard.extend(some) or frames(self, some))
+    turns = [tiny.example(TEXT, "Why?", "Fog", history=[["Who?", "nobody"]]), tiny.example(TEXT, "Who?", "Odile")]
+    lines = run("predict", "--own_history", "--data", tiny.write_jsonl(tmp_path / "data.jsonl", turns)).splitlines()
+    assert [json.loads(line)["id"] for line in lines] == [turn["id"] for turn in turns]
+    assert [each["history"] for each in heard] == [[], [("Who?", "Odile")]]
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
@@ -102,6 +129,9 @@ def test_a_conversation_carries_its_history(run, oracle, tmp_path, monkeypatch):
         ("ask --context -", "cannot hold both"),
         ("ask Who? --context data.jsonl --model ./no/such/model", "no/such/model"),
         ("evaluate --data missing.json --predictions p.json", "missing.json"),
+        ("adapt --model ./none --documents data.jsonl --output_dir out", "neither a folder nor a Hub id"),
+        ("synthesize --documents data.jsonl --output o.jsonl --max_question 2", "Did you mean 'max_questions'"),
+        ("synthesize --documents missing --output o.jsonl", "missing: not a file"),
         ("convert --data data.jsonl --output data.jsonl", "is the input"),
     ],
 )

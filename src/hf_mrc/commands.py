@@ -18,7 +18,7 @@ from . import conversation
 from .families import trained_tasks
 from .modeling.examples import Example
 from .modeling.readings import Result
-from .pipelines import ANSWERING, WRITING
+from .pipelines import ANSWERING, WRITING, load_pipeline
 from .recipes import convert as convert_setting
 from .recipes import divide, merge, read_recipe, setting_types
 from .tasks import examples_for, first_questions, with_own_history
@@ -37,7 +37,7 @@ def train(arguments: Namespace, flags: dict[str, Any]) -> None:
     run = runs.train(defaults | merge(read_recipe(arguments.recipe), flags))
     if run.is_main_process:
         print(f"Saved to {run.output_dir}")
-        saved = transformers.pipeline(WRITING if run.task == "questions" else ANSWERING, str(run.output_dir))
+        saved = load_pipeline(WRITING if run.task == "questions" else ANSWERING, run.output_dir)
         conversation.show_summary(saved, run.metrics, run.eval_examples)
 
 
@@ -176,9 +176,7 @@ def _pipeline(
 ) -> tuple[Any, dict[str, Any]]:
     """The pipeline, and the flags as its options."""
     _quiet_libraries()
-    loaded = transformers.pipeline(
-        task, model, precision=arguments.precision, device=arguments.device, trust_remote_code=False, **more
-    )
+    loaded = load_pipeline(task, model, precision=arguments.precision, device=arguments.device, **more)
     known = {"top_k": int, "handle_impossible_answer": bool} | setting_types(type(loaded.processor))
     return loaded, divide(flags, known)[0]
 

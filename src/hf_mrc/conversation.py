@@ -10,9 +10,10 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from .modeling.examples import MAX_CHARACTERS, Example
+from .modeling.examples import Example
 from .modeling.readings import Result
 from .pipelines import QuestionAnsweringPipeline, QuestionGenerationPipeline
+from .plain_text import read_bounded
 
 _AROUND_EVIDENCE = 70
 _SAMPLE_TURNS = 6
@@ -23,16 +24,12 @@ _SUMMARY_METRICS = re.compile(
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 
 
-def read_text(name: str) -> str:
-    try:
-        with open(sys.stdin.fileno() if name == "-" else Path(name), encoding="utf-8-sig", closefd=name != "-") as file:
-            text = file.read(MAX_CHARACTERS + 1)
-    except UnicodeDecodeError as error:
-        raise ValueError(f"{name} is not UTF-8 text. Save it as UTF-8.") from error
-    if len(text) > MAX_CHARACTERS:
-        raise ValueError(f"{name} has more than {MAX_CHARACTERS:,} characters, which is the limit.")
+def read_text(name: str, shown_as: str | None = None) -> str:
+    shown_as = shown_as or ("Standard input" if name == "-" else name)
+    with open(sys.stdin.fileno() if name == "-" else Path(name), encoding="utf-8-sig", closefd=name != "-") as file:
+        text = read_bounded(file, shown_as)
     if not text.strip():
-        raise ValueError(f"{'Standard input' if name == '-' else name} holds no text.")
+        raise ValueError(f"{shown_as} holds no text.")
     return text
 
 
@@ -96,16 +93,20 @@ def _answer(result: Result) -> Text:
     return Text.assemble((_plain(result["answer"]) or "No answer", "bold"), (f"  ({result['score']:.2f})", "dim"))
 
 
-def _evidence(result: Result, text: str, has_colour: bool) -> Text:
+def excerpt(text: str, result: Result, around: int) -> tuple[str, str, str]:
+    """A result's evidence, with the whole words within `around` characters before it and after it."""
     start, end = result["start"], result["end"]
-    before, after = text[max(start - _AROUND_EVIDENCE, 0) : start], text[end : end + _AROUND_EVIDENCE]
-    if start > _AROUND_EVIDENCE:
+    before, after = text[max(start - around, 0) : start], text[end : end + around]
+    if start > around:
         before = "…" + before.split(" ", 1)[-1]
-    if end + _AROUND_EVIDENCE < len(text):
+    if end + around < len(text):
         after = after.rsplit(" ", 1)[0] + "…"
-    evidence = _plain(text[start:end])
-    marked = (evidence, "black on yellow") if has_colour else f"[{evidence}]"
-    return Text.assemble(_plain(before).lstrip(), marked, _plain(after).rstrip())
+    return before.lstrip(), text[start:end], after.rstrip()
+
+
+def _evidence(result: Result, text: str, has_colour: bool) -> Text:
+    before, evidence, after = map(_plain, excerpt(text, result, _AROUND_EVIDENCE))
+    return Text.assemble(before, (evidence, "black on yellow") if has_colour else f"[{evidence}]", after)
 
 
 def _plain(text: str) -> str:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import torch
 from tqdm.auto import tqdm
-from transformers import pipeline
 
 from .features import TrainingFeatures, chunks_of
 from .modeling.examples import Example
@@ -16,7 +15,7 @@ from .modeling.labels import is_unanswerable
 from .modeling.processing_reader import Batch, Feature, ReaderProcessor
 from .modeling.spans import Pointer
 from .modeling.windows import Document, tokenize_documents
-from .pipelines import ANSWERING, QuestionAnsweringPipeline
+from .pipelines import ANSWERING, QuestionAnsweringPipeline, load_pipeline
 
 TARGETS = "teacher_targets"
 _SPANS, _TEMPERATURE = 50, 2.0
@@ -37,7 +36,7 @@ class Teacher:
         """Add the targets to each feature. `shared(examples, work)` divides the reading among processes."""
         reader = self.reader
         if isinstance(reader, str):
-            reader = pipeline(ANSWERING, reader, device=device, trust_remote_code=False)
+            reader = load_pipeline(ANSWERING, reader, device=device)
         windows, counts = iter(features.features), iter(features.counts)
         with tqdm(desc="Teacher", total=len(features.counts), unit="question", mininterval=1) as bar:
             for chunk in chunks_of(features.corpus):

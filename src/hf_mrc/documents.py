@@ -10,9 +10,10 @@ from typing import Any, TypeAlias
 
 from .corpora import CorpusSource, load_corpus
 from .data_scripts.source import open_text, uncompressed_name
-from .modeling.examples import MAX_CHARACTERS, Example
+from .modeling.examples import Example
 from .modeling.proposals import stretches
 from .modeling.words import BLANK_WORD
+from .plain_text import read_bounded
 
 Documents: TypeAlias = CorpusSource | Sequence[CorpusSource]
 
@@ -50,16 +51,11 @@ def _texts(source: Any, split: str | None, options: dict[str, Any]) -> Iterator[
         path = Path(source).expanduser()
         files = [path] if path.is_file() else sorted(each for each in path.rglob("*") if _is_document(each, path))
     plain = [file for file in files if _suffix(file) in _PLAIN_SUFFIXES]
-    if not plain or options.get("corpus") or any(_NUMBERED_CLOZE.match(_read(file, 20_000)) for file in plain):
+    if not plain or options.get("corpus") or _NUMBERED_CLOZE.match(_read(plain[0])[:20_000]):
         yield from map(_refilled, load_corpus(source, split, streaming=True, **options))
         return
     for file in files:
-        if _suffix(file) not in _PLAIN_SUFFIXES:
-            yield from _texts(file, split, options)
-        elif len(text := _read(file, MAX_CHARACTERS + 1)) > MAX_CHARACTERS:
-            raise ValueError(f"{file} has more than {MAX_CHARACTERS:,} characters, which is the limit.")
-        else:
-            yield text.replace("\r\n", "\n")
+        yield from [_read(file)] if _suffix(file) in _PLAIN_SUFFIXES else _texts(file, split, options)
 
 
 def _suffix(path: Path) -> str:
@@ -73,12 +69,10 @@ def _is_document(path: Path, folder: Path) -> bool:
     return path.is_file() and not is_hidden and _suffix(path) in known
 
 
-def _read(path: Path, most: int) -> str:
+def _read(path: Path) -> str:
     try:
         with open_text(path) as file:
-            return file.read(most)
-    except UnicodeDecodeError as error:
-        raise ValueError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+            return read_bounded(file, path).replace("\r\n", "\n").replace("\r", "\n")
     except (EOFError, LZMAError, zlib.error) as error:
         raise ValueError(f"{path} is damaged: {error}") from error
 

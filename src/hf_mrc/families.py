@@ -6,6 +6,8 @@ from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
 
+from huggingface_hub import file_exists, try_to_load_from_cache
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError, OfflineModeIsEnabled
 from safetensors import SafetensorError
 from transformers import (
     AutoConfig,
@@ -20,6 +22,7 @@ from transformers import (
 )
 from transformers.utils import find_adapter_config_file
 
+from .modeling.loading import quiet_loading, refuse_missing
 from .modeling.modeling_aoa import AoAReader
 from .modeling.modeling_dual import DualQAQG
 from .modeling.modeling_joint import JointQAQG
@@ -36,7 +39,6 @@ from .modeling.processing_span import SpanProcessor
 from .modeling.processing_synnet import SynNetProcessor
 from .modeling.processing_unet import UNetProcessor
 from .modeling.readings import save_settings, saved_settings
-from .modeling.warm_start import quiet_loading
 
 
 @dataclass(frozen=True)
@@ -103,10 +105,28 @@ def load_config(name: str, **options: Any) -> PreTrainedConfig:
         key: options[key]
         for key in options.keys() & {"cache_dir", "local_files_only", "revision", "subfolder", "token"}
     }
+    if not location.get("local_files_only"):
+        _check_connection(name, location.get("cache_dir"))
     if adapter := find_adapter_config_file(name, **location):
         name = json.loads(Path(adapter).read_bytes())["base_model_name_or_path"]
         location.pop("revision", None)
     return AutoConfig.from_pretrained(name, **location, trust_remote_code=options.get("trust_remote_code", False))
+
+
+def _check_connection(name: str, cache_dir: str | None) -> None:
+    """Fail now if a download is needed and cannot work. The library would retry each file for half a minute."""
+    if not Path(name).exists():
+        try:
+            if not try_to_load_from_cache(name, "config.json", cache_dir):
+                file_exists(name, "config.json")
+        except (HfHubHTTPError, OfflineModeIsEnabled):
+            pass  # The library names these causes well.
+        except HFValidationError:
+            raise FileNotFoundError(f"{name} is neither a folder nor a Hub id.") from None
+        except Exception as error:  # Each HTTP client has its own.
+            raise ConnectionError(
+                f"{name} is not in the cache, and there is no connection to the Hub: {error}"
+            ) from error
 
 
 def load_model(name: str, family: Family, new_heads: bool = False, **options: Any) -> PreTrainedModel:
@@ -120,8 +140,7 @@ def load_model(name: str, family: Family, new_heads: bool = False, **options: An
         raise ValueError(f"The weights of {name} are damaged or do not fit its config: {error}") from error
     saved_settings(model.config)
     missing = sorted(report["missing_keys"])
-    if body := [key for key in missing if not is_head(model, key)]:
-        raise ValueError(f"{name} is incomplete: it lacks {len(body)} weights, such as {body[0]}.")
+    refuse_missing(name, [key for key in missing if not is_head(model, key)])
     if missing and not new_heads:
         raise ValueError(
             f"{name} has no trained head for answering (it lacks {missing[0]}). "
@@ -149,7 +168,7 @@ def _processor(
     family: Family, config: PreTrainedConfig, name: str, tokenizer: PreTrainedTokenizerBase | None
 ) -> ReaderProcessor:
     if not family.is_stock and name:
-        return family.processor_class.from_pretrained(name)
+        return family.processor_class.from_pretrained(name, trust_remote_code=False)
     saved = saved_settings(config).get("processor", {})
     settings = {field.name: saved[field.name] for field in fields(family.processor_class) if field.name in saved}
     if tokenizer is None:

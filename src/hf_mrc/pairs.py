@@ -10,7 +10,7 @@ from .metrics import custom_match
 from .modeling.examples import Example
 from .modeling.labels import find_words
 from .modeling.proposals import stretches
-from .modeling.questions import gives_away
+from .modeling.questions import is_sound
 from .modeling.readings import Result
 from .modeling.text import WORD
 from .pipelines import QuestionAnsweringPipeline, QuestionGenerationPipeline
@@ -70,10 +70,8 @@ def wording(text: str) -> str:
 def _sound(passage: Passage, results: list[Result], dropped: Counter[str]) -> list[Example]:
     kept: dict[str, Result] = {}
     for result in sorted(results, key=lambda result: -result["score"]):
-        if not result["question"]:
-            dropped["empty"] += 1
-        elif gives_away(result):
-            dropped["gives its answer away"] += 1
+        if not is_sound(result):
+            dropped["gives its answer away" if result["question"] else "empty"] += 1
         elif kept.setdefault(wording(result["question"]), result) is not result:
             dropped["duplicate"] += 1
     return [

@@ -116,8 +116,8 @@ class QuestionAnsweringPipeline(_ProcessorPipeline):
     def __init__(self, model: PreTrainedModel, average_with: Sequence[str | Path] = (), **kwargs: Any) -> None:
         """`average_with` names other checkpoints of this span reader, whose probabilities are averaged with its own."""
         super().__init__(model, **kwargs)
-        options = {"precision": kwargs.get("precision", "auto"), "device": self.device, "trust_remote_code": False}
-        self._others = [pipelines.pipeline(ANSWERING, str(name), **options) for name in average_with]
+        options = {"precision": kwargs.get("precision", "auto"), "device": self.device}
+        self._others = [load_pipeline(ANSWERING, name, **options) for name in average_with]
         for other in self._others:
             self.processor.require_pointer("averaged")
             is_alike = other.model.config.model_type == model.config.model_type
@@ -161,6 +161,12 @@ class QuestionGenerationPipeline(_ProcessorPipeline):
 
 def _taken(kwargs: dict[str, Any], *names: str) -> dict[str, Any]:
     return {name: value for name in names if (value := kwargs.pop(name, None)) is not None}
+
+
+def load_pipeline(task: str, name: str | Path, **options: Any) -> Any:
+    """`pipeline`, which never runs a checkpoint's own code, and fails at once with no network."""
+    load_config(str(name))
+    return pipelines.pipeline(task, str(name), trust_remote_code=False, **options)
 
 
 class _AnyReader:

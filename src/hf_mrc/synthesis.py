@@ -5,7 +5,7 @@ import os
 import random
 import shutil
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from hashlib import blake2b
 from pathlib import Path
@@ -14,7 +14,6 @@ from typing import Any
 import torch
 from accelerate import PartialState
 from tqdm.auto import tqdm
-from transformers import pipeline
 
 from .corpora import check_suffix, convert
 from .documents import Documents, read_documents, split_document
@@ -22,7 +21,7 @@ from .modeling.examples import Example
 from .modeling.processing_reader import DEFAULT_READER, DEFAULT_WRITER
 from .outputs import write_text
 from .pairs import PairMaker, Passage, wording
-from .pipelines import ANSWERING, WRITING
+from .pipelines import ANSWERING, WRITING, load_pipeline
 from .recipes import divide, setting_types
 
 # A part holds about this many questions: enough to fill batches, and little to lose.
@@ -135,11 +134,11 @@ def _claim(parts: Path, plan: dict[str, Any], overwrite: bool) -> None:
 
 
 def _maker(synthesis: Synthesis, device: torch.device) -> PairMaker:
-    load: Callable[..., Any] = lambda task, name, precision: pipeline(  # noqa: E731
-        task, name, device=device, precision=precision, trust_remote_code=False
+    precision = synthesis.precision
+    reader = (
+        load_pipeline(ANSWERING, synthesis.reader, device=device, precision=precision) if synthesis.reader else None
     )
-    reader = load(ANSWERING, synthesis.reader, synthesis.precision) if synthesis.reader else None
-    writer = load(WRITING, synthesis.generator, "auto" if synthesis.precision == "int8" else synthesis.precision)
+    writer = load_pipeline(WRITING, synthesis.generator, device=device, precision=precision.replace("int8", "auto"))
     return PairMaker(writer, reader, synthesis.min_f1, synthesis.unanswerable)
 
 
