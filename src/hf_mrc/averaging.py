@@ -7,20 +7,41 @@ from types import SimpleNamespace
 from typing import Any
 
 import torch
+from accelerate.utils import is_peft_model
 from torch import nn
 from transformers import PreTrainedModel
 
 from .families import family_of_model, load_model
 
 
+class Averaging:
+    """A run's final weights: the mean of its checkpoints if asked, and then a share of those that it started with."""
+
+    def __init__(self, of_checkpoints: bool, start_share: float) -> None:
+        if not 0 <= start_share < 1:
+            raise ValueError(f"start_share must be at least 0 and below 1, not {start_share}.")
+        self.of_checkpoints, self.start_share = of_checkpoints, start_share
+
+    def begin(self, model: PreTrainedModel, is_sharded: bool) -> None:
+        if (self.of_checkpoints and is_peft_model(model)) or (is_sharded and (self.of_checkpoints or self.start_share)):
+            raise ValueError("Averaging needs whole weights. Set average_checkpoints to false and start_share to 0.")
+        self.start = {name: each.detach().cpu().clone() for name, each in _trained(model) if self.start_share}
+
+    def finish(self, model: PreTrainedModel, checkpoints: Sequence[Path]) -> None:
+        for count, folder in enumerate(checkpoints if self.of_checkpoints else (), 1):
+            _move_towards(model, load_model(str(folder), family_of_model(model)).state_dict(), 1 / count)
+        if self.start_share:
+            _move_towards(model, self.start, self.start_share)
+
+
+def _trained(model: PreTrainedModel) -> list[tuple[str, torch.Tensor]]:
+    return [(name, weight) for name, weight in model.named_parameters() if weight.requires_grad]
+
+
 @torch.no_grad()
-def average_weights(model: PreTrainedModel, checkpoints: Sequence[Path]) -> None:
-    """Give the model's trained parameters their mean over the checkpoints."""
-    trained = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
-    for count, folder in enumerate(checkpoints, 1):
-        other = load_model(str(folder), family_of_model(model)).state_dict()
-        for name, weight in trained.items():
-            weight.lerp_(other[name].to(weight), 1 / count)
+def _move_towards(model: PreTrainedModel, weights: dict[str, torch.Tensor], share: float) -> None:
+    for name, weight in _trained(model):
+        weight.lerp_(weights[name].to(weight), share)
 
 
 class AveragedReader(nn.Module):

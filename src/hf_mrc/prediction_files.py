@@ -61,7 +61,7 @@ def write_errors(
 ) -> None:
     """The worst answers as JSON Lines: the lowest F1 first, and among equals the surest."""
     f1s = item_scores(examples, predictions)["f1"]
-    errors = [
+    errors: list[dict[str, Any]] = [
         {"id": example["id"], "f1": 100 * f1, "question": example["question"], **(prediction or {"answer": None})}
         | {"references": [answer["text"] for answer in example["answers"]]}
         | {name: example[name] for name in ("history", "context") if example.get(name)}

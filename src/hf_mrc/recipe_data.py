@@ -16,7 +16,7 @@ def corpora_of(recipe: Recipe, seed: int) -> tuple[Dataset | None, Dataset | Non
     """The training, target and evaluation data, and a name for the last."""
 
     def load(source: str | list[str] | None, split: str) -> Dataset | None:
-        read = partial(load_corpus, source, corpus=recipe.corpus, columns=recipe.columns)  # type: ignore[arg-type]
+        read = partial(load_corpus, source, corpus=recipe.corpus, columns=recipe.columns)
         try:
             return labelled(read(split if isinstance(source, str) else None)) if source else None
         except SplitError:  # Files are read whole, unless they hold several splits.

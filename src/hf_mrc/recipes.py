@@ -54,6 +54,8 @@ class Recipe:
     """The teacher's share of the loss; the labels have the rest."""
     average_checkpoints: bool = False
     """Whether the final weights are the mean of the checkpoints that the run kept."""
+    start_share: float = 0.0
+    """The share of the starting weights in the final ones."""
     lora_rank: int = 0
     """Above zero, train LoRA adapters and the heads, and merge them at the end."""
     lora_alpha: int | None = None

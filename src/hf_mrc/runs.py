@@ -31,7 +31,15 @@ from .trainer import MultiTaskTrainer, parameters_named
 
 _ADAPTER_BASE = "_base"  # Hub uploads skip names that begin with an underscore.
 _TRAINER_SETTINGS = (
-    *("unanswerable_share", "learning_rates", "teacher", "teacher_weight", "source_batches", "average_checkpoints"),
+    *(
+        "unanswerable_share",
+        "learning_rates",
+        "teacher",
+        "teacher_weight",
+        "source_batches",
+        "average_checkpoints",
+        "start_share",
+    ),
 )
 
 

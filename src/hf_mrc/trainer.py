@@ -1,40 +1,36 @@
 """One trainer for every family."""
 
 import math
-import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from accelerate.utils import gather_object, is_peft_model
 from datasets import Dataset, concatenate_datasets
 from transformers import Seq2SeqTrainingArguments, TrainerCallback
-from transformers.trainer_utils import PredictionOutput, TrainOutput, speed_metrics
+from transformers.trainer_utils import TrainOutput
 
-from .averaging import average_weights
+from .averaging import Averaging
 from .calibration import fit_calibration
-from .checkpoints import CheckpointingTrainer, whole_checkpoints
+from .checkpoints import whole_checkpoints
 from .cpu_kernels import training_kernels
 from .distillation import TARGETS, Teacher, distillation_loss, with_targets
+from .evaluation import EvaluatingTrainer
 from .families import processor_for, saved_form
 from .features import MOST_HELD_OUT, TrainingFeatures, as_corpus, examples_of, has_unanswerable, hold_out, labelled
-from .metrics import score, score_questions
-from .model_card import model_card
 from .modeling.examples import Example, groups_of
-from .modeling.processing_reader import Batch, ReaderProcessor
-from .modeling.readings import Calibration, Reading, results_of
+from .modeling.processing_reader import Batch
+from .modeling.readings import Calibration
 from .recipes import TEACHER_WEIGHT
 from .samplers import Interleaved, LengthGroups
-from .tasks import examples_for, first_questions
 
 FEWEST_TO_CALIBRATE = 20
 
 
-class MultiTaskTrainer(CheckpointingTrainer):
+class MultiTaskTrainer(EvaluatingTrainer):
     """Trains a reader on examples, logging each of its losses, and ends by calibrating it.
 
     Args:
@@ -49,6 +45,7 @@ class MultiTaskTrainer(CheckpointingTrainer):
         target_dataset: Examples of the domain to adapt to. An epoch is then one pass over these, with
             `source_batches` batches of `train_dataset` before each of their batches.
         average_checkpoints: Whether the final weights are the mean of the checkpoints that the run kept.
+        start_share: The share of the starting weights in the final ones.
     """
 
     def __init__(
@@ -66,6 +63,7 @@ class MultiTaskTrainer(CheckpointingTrainer):
         target_dataset: Any = None,
         source_batches: int = 4,
         average_checkpoints: bool = False,
+        start_share: float = 0.0,
         **kwargs: Any,
     ) -> None:
         args = args or Seq2SeqTrainingArguments()
@@ -80,9 +78,9 @@ class MultiTaskTrainer(CheckpointingTrainer):
             "num_beams": getattr(args, "generation_num_beams", None),
             "max_answer_len": getattr(args, "generation_max_length", None),
         }
-        self.processor: ReaderProcessor = processor.configured(
-            **{name: value for name, value in generation.items() if value}
-        ).fitted_to(model)
+        self.processor = processor.configured(**{name: value for name, value in generation.items() if value}).fitted_to(
+            model
+        )
         if unanswerable_share is not None and not 0 < unanswerable_share < 1:
             raise ValueError(f"unanswerable_share must lie between 0 and 1, not {unanswerable_share}.")
         self.unanswerable_share = unanswerable_share
@@ -90,10 +88,9 @@ class MultiTaskTrainer(CheckpointingTrainer):
         if teacher is not None:
             self.processor.require_pointer("taught by a teacher")
         self.teacher = None if teacher is None else Teacher(teacher, teacher_weight)
-        self.source_batches, self.average_checkpoints = source_batches, average_checkpoints
-        self.last_results: list = []
+        self.source_batches, self._averaging = source_batches, Averaging(average_checkpoints, start_share)
         self.calibration_examples: list[Example] = []
-        self.last_metrics: dict[str, float] = {}
+        self.last_metrics, self.last_results = {}, []
         self._loss_sums: dict[str, torch.Tensor] = {}
         self._steps_summed = 0
         self._target_windows = 0
@@ -143,18 +140,14 @@ class MultiTaskTrainer(CheckpointingTrainer):
     def train(self, *args: Any, **kwargs: Any) -> TrainOutput:
         if self.train_dataset is None:
             raise ValueError("Training needs a train_dataset.")
-        if self.average_checkpoints and (
-            self.is_fsdp_enabled or self.is_deepspeed_enabled or is_peft_model(self.model)
-        ):
-            raise ValueError("average_checkpoints needs whole weights: turn it off for LoRA, FSDP and DeepSpeed.")
+        self._averaging.begin(self.model, is_sharded=self.is_fsdp_enabled or self.is_deepspeed_enabled)
         if self.teacher:
             self.teacher.label(self.train_dataset, self.processor, self.args.device, self._once_each)
         Calibration(self.abstains).save_to(self.model.config)
         with training_kernels(self.model):
             output = super().train(*args, **kwargs)
-        if self.average_checkpoints:
-            self.accelerator.wait_for_everyone()
-            average_weights(self.model, whole_checkpoints(Path(self.args.output_dir), self.state.global_step))
+        self.accelerator.wait_for_everyone()
+        self._averaging.finish(self.model, whole_checkpoints(Path(self.args.output_dir), self.state.global_step))
         self.last_metrics = {}  # They were an earlier step's.
         if self.calibration_examples:
             readings = self._read(self.calibration_examples)
@@ -183,7 +176,7 @@ class MultiTaskTrainer(CheckpointingTrainer):
             losses = {**losses, "distillation": distillation_loss(outputs, inputs, self.abstains)}
             weights = {name: weight * (1 - self.teacher.weight) for name, weight in weights.items()}
             weights["distillation"] = self.teacher.weight
-        total = 0.0
+        total: Any = 0.0
         for name, mean in losses.items():
             if not mean.isfinite().all():
                 raise FloatingPointError(
@@ -225,99 +218,6 @@ class MultiTaskTrainer(CheckpointingTrainer):
         if self.args.train_sampling_strategy != "group_by_length":
             return super()._get_train_sampler(train_dataset)
         return LengthGroups(self.train_dataset, group_size)
-
-    def evaluate(
-        self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval", **settings: Any
-    ) -> dict[str, float]:
-        """The corpus's own metric on the answers that the pipeline would give."""
-        data = self.eval_dataset if eval_dataset is None else eval_dataset
-        if data is None:
-            raise ValueError("Evaluation needs an eval_dataset.")
-        if isinstance(data, dict):
-            parts = [
-                self.evaluate(part, None, f"{metric_key_prefix}_{name}", **settings) for name, part in data.items()
-            ]
-            return {name: value for part in parts for name, value in part.items()}
-        self.last_results, _, metrics = self.predict(data, None, metric_key_prefix, **settings)
-        if (self.args.metric_for_best_model or "").endswith("loss"):
-            metrics[f"{metric_key_prefix}_loss"] = self._mean_loss(data)
-        self.last_metrics = {name.removeprefix(f"{metric_key_prefix}_"): value for name, value in metrics.items()}
-        self.log(dict(metrics))
-        self.control: Any = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
-        return metrics
-
-    def predict(
-        self, test_dataset: Any, ignore_keys: Any = None, metric_key_prefix: str = "test", **settings: Any
-    ) -> PredictionOutput:
-        """The results of the model's first task, in order, and if the examples have answers, each task's metrics."""
-        started, examples = time.time(), examples_of(as_corpus(test_dataset))
-        first, *others = self.processor.tasks
-        results, report = self._perform(first, examples, settings)
-        for task in others if report else ():
-            report |= self._perform(task, examples, settings)[1]
-        if self.compute_metrics:
-            report |= self.compute_metrics(PredictionOutput(results, examples, None))
-        metrics = {
-            f"{metric_key_prefix}_{name}": value for name, value in report.items() if isinstance(value, int | float)
-        }
-        return PredictionOutput(results, None, metrics | speed_metrics(metric_key_prefix, started, len(examples)))
-
-    def _perform(self, task: str, examples: list[Example], settings: dict[str, Any]) -> tuple[list, dict[str, Any]]:
-        is_labelled = all(example.get("answers") is not None for example in examples)
-        if task == "questions":
-            examples = examples_for(task, examples) if is_labelled else examples
-            written = self._once_each(examples, lambda own: self.processor.write(self.model, own, **settings))
-            report = score_questions(examples, first_questions(written)) if is_labelled else {}
-            return written, {f"question_{name}": value for name, value in report.items()}
-        examples, calibration = examples_for(task, examples), Calibration.of(self.model.config)
-        pairs = zip(examples, self._read(examples, **settings), strict=True)
-        results = [results_of(example, reading, calibration, details=True)[0] for example, reading in pairs]
-        return results, score(examples, results) if is_labelled else {}
-
-    def _read(self, examples: Sequence[Example], **settings: Any) -> list[Reading]:
-        def read(own: Sequence[Example]) -> list[Reading]:
-            pairs = self.processor.configured(**settings).read(self.model, own)
-            return [reading._replace(candidates=reading.candidates[:1]) for _, reading in pairs]
-
-        return self._once_each(examples, read)
-
-    def _once_each(self, examples: Sequence[Example], work: Callable[[Sequence[Example]], list]) -> list:
-        """What `work` makes of each example, on one of the processes."""
-        # A sharded model needs every process in every forward pass.
-        is_sharded = self.is_fsdp_enabled or self.is_deepspeed_enabled
-        count, rank = (1, 0) if is_sharded else (self.accelerator.num_processes, self.accelerator.process_index)
-        own = examples[len(examples) * rank // count : len(examples) * (rank + 1) // count]
-        with self.accelerator.autocast(), training_kernels(self.model):
-            outputs = work(own)
-        return gather_object(outputs) if count > 1 else outputs
-
-    @torch.no_grad()
-    def _mean_loss(self, data: Any) -> float:
-        features = TrainingFeatures(as_corpus(data), self.processor, self.args.seed)
-        loader = torch.utils.data.DataLoader(features, self.args.eval_batch_size, collate_fn=self.data_collator)
-        self.model.eval()
-        with self.accelerator.autocast():
-            losses = [
-                self.compute_loss(self.model, self._prepare_inputs(batch)) * len(batch["input_ids"]) for batch in loader
-            ]
-        return float(sum(losses)) / len(features)
-
-    def push_to_hub(self, *args: Any, **kwargs: Any) -> Any:
-        self._evaluate_for_card()  # Here all processes still take part.
-        return super().push_to_hub(*args, **kwargs)
-
-    def _evaluate_for_card(self) -> None:
-        if self.eval_dataset is not None and not self.last_metrics:
-            self.evaluate()
-
-    def create_model_card(self, model_name: str | None = None, **metadata: Any) -> None:
-        if self.args.world_size == 1:
-            self._evaluate_for_card()
-        if self.is_world_process_zero():
-            name = self.hub_model_id or self.args.hub_model_id or model_name or Path(self.args.output_dir).name
-            model_card(name, self.model, self.processor, self.last_metrics, self.args, **metadata).save(
-                Path(self.args.output_dir, "README.md")
-            )
 
 
 def parameters_named(model: torch.nn.Module, part: str) -> list[torch.nn.Parameter]:

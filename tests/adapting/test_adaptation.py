@@ -51,7 +51,8 @@ def test_adapt_leaves_the_mean_of_its_checkpoints_and_reports_the_gain(family, s
     kept = [load_file(folder / "model.safetensors") for folder in (tmp_path / "out").glob("checkpoint-*")]
     assert len(kept) == 4
     for name, weight in load_file(tmp_path / "out" / "model.safetensors").items():
-        torch.testing.assert_close(weight, torch.stack([each[name] for each in kept]).mean(0))
+        mean = torch.stack([each[name] for each in kept]).mean(0)
+        torch.testing.assert_close(weight, 0.75 * mean + 0.25 * load_file(f"{start}/model.safetensors")[name])
     with pytest.raises(FileExistsError):
         hf_mrc.adapt(start, documents, tmp_path / "out", generator=synnet, teacher=None)
 

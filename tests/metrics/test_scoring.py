@@ -8,7 +8,8 @@ from datasets import Dataset
 from pytest import approx
 
 from hf_mrc.data_scripts.schema import FEATURES
-from hf_mrc.metrics import METRICS, headline, item_scores, score, tokens
+from hf_mrc.metrics import headline, item_scores, score, tokens
+from hf_mrc.metrics.scoring import METRICS
 
 
 def labelled(corpus, *references, **source):

@@ -4,11 +4,10 @@ from .generation import bleu, rouge_l
 from .matching import cloze_match, cmrc_match, coqa_match, custom_match, quac_match, squad2_match, squad_match
 from .questions import score_questions
 from .ranking import rank_scores
-from .scoring import METRICS, headline, item_scores, score
+from .scoring import headline, item_scores, score
 from .uncertainty import bootstrap_interval, calibration_error
 
 __all__ = [
-    "METRICS",
     "bleu",
     "bootstrap_interval",
     "calibration_error",
