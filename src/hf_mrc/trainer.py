@@ -222,7 +222,7 @@ class MultiTaskTrainer(EvaluatingTrainer):
 
 def parameters_named(model: torch.nn.Module, part: str) -> list[torch.nn.Parameter]:
     found = [weight for name, weight in model.named_parameters(remove_duplicate=False) if part in name]
-    if not found:
+    if not found and getattr(model, part, "") is not None:  # A head that the config leaves out is None.
         raise ValueError(f"No parameter of the model has {part!r} in its name.")
     return found
 
