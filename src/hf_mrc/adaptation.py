@@ -19,7 +19,7 @@ from .starts import family_named
 from .synthesis import Synthesis, write_pairs
 
 DEFAULTS = {
-    "max_questions": 1200,
+    "max_questions": 2400,
     "teacher": DEFAULT_READER,
     "source_batches": 1,
     "held_out_share": 0.01,

@@ -15,7 +15,7 @@ except ImportError as error:
     raise ImportError("The demo needs Gradio: install hf_mrc with the extra `demo`.") from error
 
 MAX_CHARACTERS = 1_000_000
-_AROUND_EVIDENCE, _MOST_QUESTIONS = 160, 12
+_AROUND_EVIDENCE, _MOST_QUESTIONS = 80, 12
 _SAMPLE = (
     "The lock at Marren opened in 1874, and Odile Varga has kept it for eleven years. In April her neighbour Mirela "
     "bought an old skiff from a fisherman. She paid 300 euros for it and painted it blue. Fog is common on the canal "
@@ -24,7 +24,7 @@ _SAMPLE = (
 _STYLE = """
 .turn { border-left: 3px solid var(--color-accent); padding: 0 0 0 12px; margin: 0 0 14px; overflow-wrap: anywhere }
 .turn .answer { font-weight: 600 }
-.turn .evidence, .turn .score { color: var(--body-text-color-subdued); font-size: 0.9em }
+.turn .evidence, .turn .score { opacity: 0.8; font-size: 0.9em }
 .turn meter { margin: 0 6px 0 12px; width: 60px }
 .turn mark { background: #fde68a; color: #000 }
 """
@@ -77,7 +77,7 @@ def _page(ask: Callable[..., Result], load_writer: Callable[[], Any]) -> Any:
         with _shown_errors():
             return _checked(read_text(path, shown_as="The file"))
 
-    with gr.Blocks(title="hf_mrc", analytics_enabled=False, delete_cache=(60, 60)) as page:
+    with gr.Blocks(title="hf_mrc", analytics_enabled=False, fill_width=True, delete_cache=(60, 60)) as page:
         state = gr.State(("", []))
         with gr.Row():
             with gr.Column():
