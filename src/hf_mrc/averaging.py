@@ -18,11 +18,11 @@ class Averaging:
     """A run's final weights: the mean of its checkpoints if asked, and then a share of those that it started with."""
 
     def __init__(self, of_checkpoints: bool, start_share: float) -> None:
-        if not 0 <= start_share < 1:
-            raise ValueError(f"start_share must be at least 0 and below 1, not {start_share}.")
         self.of_checkpoints, self.start_share = of_checkpoints, start_share
 
-    def begin(self, model: PreTrainedModel, is_sharded: bool) -> None:
+    def begin(self, model: PreTrainedModel, is_sharded: bool, strays: Sequence[Path]) -> None:
+        if self.of_checkpoints and strays:
+            raise FileExistsError(f"{strays[0]} is an earlier run's, and would be averaged in. Use another output_dir.")
         if (self.of_checkpoints and is_peft_model(model)) or (is_sharded and (self.of_checkpoints or self.start_share)):
             raise ValueError("Averaging needs whole weights. Set average_checkpoints to false and start_share to 0.")
         self.start = {name: each.detach().cpu().clone() for name, each in _trained(model) if self.start_share}

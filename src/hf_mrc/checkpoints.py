@@ -13,6 +13,7 @@ from typing import Any
 from safetensors import SafetensorError
 from transformers import Seq2SeqTrainer
 
+from .families import family_of_model, load_model
 from .modeling.readings import saved_settings
 from .outputs import replacing_checkpoint
 
@@ -67,21 +68,24 @@ class CheckpointingTrainer(Seq2SeqTrainer):
         self.accelerator.wait_for_everyone()  # The state that marks a checkpoint as whole comes after every part.
 
     def _load_from_checkpoint(self, resume_from_checkpoint: str, model: Any = None) -> None:
+        self._loading = str(resume_from_checkpoint)
         with _resuming(resume_from_checkpoint):
             if (config := Path(resume_from_checkpoint, "config.json")).exists():
                 saved_settings(SimpleNamespace(**json.loads(config.read_bytes())))
             super()._load_from_checkpoint(resume_from_checkpoint, model)
+
+    def _load_best_model(self) -> None:
+        self._loading = self.state.best_model_checkpoint
+        super()._load_best_model()
 
     def _load_optimizer_and_scheduler(self, checkpoint: str | None) -> None:
         with _resuming(checkpoint):
             super()._load_optimizer_and_scheduler(checkpoint)
 
     def _issue_warnings_after_load(self, load_result: Any) -> None:
-        weights = dict(self.model.named_parameters(remove_duplicate=False))
-        # Of weights that are tied, a file holds one.
-        loaded = {id(weight) for name, weight in weights.items() if name not in load_result.missing_keys}
-        if missing := [name for name, weight in weights.items() if id(weight) not in loaded]:
-            raise RuntimeError(f"it lacks {len(missing)} weights, such as {missing[0]}")
+        # The trainer passes over missing weights, and over those saved under older names such as `LayerNorm.gamma`.
+        if load_result.missing_keys:
+            self.model.load_state_dict(load_model(self._loading, family_of_model(self.model)).state_dict())
 
 
 @contextmanager

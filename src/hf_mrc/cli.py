@@ -58,7 +58,7 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, _Parser]]:
         "synthesize",
         "Write question-answer pairs about unlabelled documents. After a kill, the same command carries on.",
         "Settings: --max_questions N, --unanswerable SHARE, --reader M|none, --min_f1 F, --passage_characters N, "
-        "--precision P, --seed N, --columns context=NAME, --split S, --overwrite.",
+        "--precision P, --seed N, --text_column NAME, --split S, --overwrite.",
     )
     synthesize.add_argument("--model", default=DEFAULT_WRITER, help=f"the generator; by default {DEFAULT_WRITER}")
     adapt = command(

@@ -134,8 +134,8 @@ def synthesize(arguments: Namespace, flags: dict[str, Any]) -> None:
 
     _quiet_libraries()
     _refuse_to_replace_input(arguments.documents, arguments.output)
-    (settings,) = divide(flags, setting_types(synthesis.Synthesis) | {"overwrite": bool})
-    settings.setdefault("generator", arguments.model)
+    overwrite = convert_setting("overwrite", flags.get("overwrite", False), bool)
+    settings = {"generator": arguments.model} | flags | {"overwrite": overwrite}
     _print_once(synthesis.synthesize(arguments.documents, arguments.output, **settings))
 
 

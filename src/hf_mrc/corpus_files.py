@@ -88,7 +88,7 @@ def _files_in(folder: Path, split: str | None) -> list[Path]:
         parts, name = path.relative_to(folder).parts, uncompressed_name(path)
         hidden = any(part.startswith((".", "~")) for part in parts)
         if _DATA_FILE.fullmatch(name) and not _BESIDE_THE_DATA.match(name) and not hidden:
-            by_split[_split_in(parts)].append(path)
+            by_split[split_in(parts)].append(path)
     if not by_split:
         raise FileNotFoundError(f"{folder}: there are no data files in this folder")
     named = {name: files for name, files in by_split.items() if name}
@@ -100,7 +100,7 @@ def _files_in(folder: Path, split: str | None) -> list[Path]:
     return files
 
 
-def _split_in(parts: tuple[str, ...]) -> str | None:
+def split_in(parts: tuple[str, ...]) -> str | None:
     """The split in a file's name, or else in its nearest folder's. `cft.test.auto` is test; `contest` is nothing."""
     words = (word for part in reversed(parts) for word in re.findall("[a-z]+", part.lower()))
     return next((SPLITS[word] for word in words if word in SPLITS), None)

@@ -11,7 +11,7 @@ from tqdm.auto import tqdm
 
 from .features import TrainingFeatures, chunks_of
 from .modeling.examples import Example
-from .modeling.labels import is_unanswerable
+from .modeling.labels import exact_span, is_unanswerable
 from .modeling.processing_reader import Batch, Feature, ReaderProcessor
 from .modeling.spans import Pointer
 from .modeling.windows import Document, tokenize_documents
@@ -25,10 +25,6 @@ _SPANS, _TEMPERATURE = 50, 2.0
 class Teacher:
     reader: str | QuestionAnsweringPipeline
     weight: float
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.weight <= 1:
-            raise ValueError(f"teacher_weight must lie between 0 and 1, not {self.weight}.")
 
     def label(
         self, features: TrainingFeatures, student: ReaderProcessor, device: torch.device, shared: Callable
@@ -54,8 +50,12 @@ class Teacher:
 def _spans(reader: Any, examples: Sequence[Example], bar: tqdm) -> list[list[tuple[int, int, float]]]:
     questions = ({name: example.get(name) for name in ("question", "context", "history")} for example in examples)
     spans = []
-    for results in reader(questions, top_k=_SPANS, handle_impossible_answer=False):
-        spans.append([(each["start"], each["end"], each["score"]) for each in results if each["kind"] == "span"])
+    for example, results in zip(examples, reader(questions, top_k=_SPANS, handle_impossible_answer=False), strict=True):
+        copied = [each for each in results if example["context"][each["start"] : each["end"]] == each["answer"] != ""]
+        places = [(each["start"], each["end"], each["score"]) for each in copied if each["score"]]
+        # A teacher that answers in its own words says nothing about spans, and the label stands.
+        label = exact_span(example)
+        spans.append(places or ([(*label, 1.0)] if label else []))
         bar.update()
     return spans
 
@@ -63,7 +63,7 @@ def _spans(reader: Any, examples: Sequence[Example], bar: tqdm) -> list[list[tup
 def _in_tokens(spans: list[tuple[int, int, float]], document: Document) -> np.ndarray:
     """Rows of first token, last token and softened probability."""
     places = [(document.tokens_of(start, end), score ** (1 / _TEMPERATURE)) for start, end, score in spans]
-    rows = np.array([(tokens[0], tokens[-1], weight) for tokens, weight in places if tokens and weight]).reshape(-1, 3)
+    rows = np.array([(tokens[0], tokens[-1], weight) for tokens, weight in places if tokens]).reshape(-1, 3)
     return rows / (1, 1, rows[:, 2].sum() or 1)
 
 

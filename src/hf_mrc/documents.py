@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from .corpora import CorpusSource, load_corpus
+from .corpus_files import split_in
 from .data_scripts.source import open_text, uncompressed_name
 from .modeling.examples import Example
 from .modeling.proposals import stretches
@@ -22,11 +23,16 @@ _PLAIN_SUFFIXES = ("", ".txt", ".text", ".md", ".markdown", ".rst")
 _NUMBERED_CLOZE = re.compile(r"\s*1 .*?(?:\|\|\||XXXXX[^\n]*\t)", re.DOTALL)
 
 
-def read_documents(sources: Documents, split: str | None = None, **options: Any) -> Iterator[str]:
-    """Each distinct text once, with a cloze corpus's blanks refilled. The other arguments are `load_corpus`'s."""
+def read_documents(
+    sources: Documents, split: str | None = None, skipped: Path | None = None, **options: Any
+) -> Iterator[str]:
+    """Each distinct text once, with a cloze corpus's blanks refilled, and no file in `skipped`.
+
+    The other arguments are `load_corpus`'s.
+    """
     seen = set()
     for source in sources if isinstance(sources, list | tuple) else [sources]:
-        for text in _texts(source, split, options):
+        for text in _texts(source, split, skipped, options):
             if text.strip() and (digest := blake2b(text.encode()).digest()) not in seen:
                 seen.add(digest)
                 yield text
@@ -45,17 +51,23 @@ def split_document(text: str, characters: int) -> Iterator[str]:
         yield text[first:last]
 
 
-def _texts(source: Any, split: str | None, options: dict[str, Any]) -> Iterator[str]:
-    files = []
-    if isinstance(source, str | Path):
-        path = Path(source).expanduser()
-        files = [path] if path.is_file() else sorted(each for each in path.rglob("*") if _is_document(each, path))
+def _texts(source: Any, split: str | None, skipped: Path | None, options: dict[str, Any]) -> Iterator[str]:
+    path = Path(source).expanduser() if isinstance(source, str | Path) else None
+    found = _files(path) if path else []
+    files = [file for file in found if not (skipped and file.resolve().is_relative_to(skipped.resolve()))]
     plain = [file for file in files if _suffix(file) in _PLAIN_SUFFIXES]
-    if not plain or options.get("corpus") or _NUMBERED_CLOZE.match(_read(plain[0])[:20_000]):
+    data = [file for file in files if _suffix(file) not in _PLAIN_SUFFIXES]
+    has_splits = path and any(split_in(file.relative_to(path).parts) for file in data)
+    is_corpus = has_splits or options.get("corpus") or (not plain and files == found)
+    if is_corpus or (plain and _NUMBERED_CLOZE.match(_read(plain[0])[:20_000])):
         yield from map(_refilled, load_corpus(source, split, streaming=True, **options))
-        return
-    for file in files:
-        yield from [_read(file)] if _suffix(file) in _PLAIN_SUFFIXES else _texts(file, split, options)
+    else:
+        yield from map(_read, plain)
+        yield from (text for file in data for text in _texts(file, split, None, options))
+
+
+def _files(path: Path) -> list[Path]:
+    return [path] if path.is_file() else sorted(each for each in path.rglob("*") if _is_document(each, path))
 
 
 def _suffix(path: Path) -> str:

@@ -13,7 +13,6 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 import yaml
 
 SHIPPED = Path(str(files("hf_mrc.trainer_configs")))
-TEACHER_WEIGHT = 0.9
 _MOST_BYTES, _DEEPEST, _MOST_ALIASES = 1_000_000, 20, 12
 
 
@@ -50,7 +49,7 @@ class Recipe:
     """Replaces every dropout rate, for this run only."""
     teacher: str | None = None
     """A reader whose distributions over spans a span reader also learns."""
-    teacher_weight: float = TEACHER_WEIGHT
+    teacher_weight: float = 0.9
     """The teacher's share of the loss; the labels have the rest."""
     average_checkpoints: bool = False
     """Whether the final weights are the mean of the checkpoints that the run kept."""
@@ -62,6 +61,18 @@ class Recipe:
     """By default twice the rank."""
     overwrite: bool = False
     """Whether this run may replace an earlier one in `output_dir`."""
+
+    def __post_init__(self) -> None:
+        if not 0 < self.train_share <= 1:
+            raise ValueError(f"train_share must be above 0 and at most 1, not {self.train_share}.")
+        check_shares(self.teacher_weight, self.start_share, self.source_batches)
+
+
+def check_shares(teacher_weight: float, start_share: float, source_batches: int) -> None:
+    if not (0 <= teacher_weight <= 1 and 0 <= start_share < 1 and source_batches >= 0):
+        raise ValueError(
+            "teacher_weight must be from 0 to 1, start_share from 0 to below 1, and source_batches at least 0."
+        )
 
 
 def recipe_names() -> list[str]:

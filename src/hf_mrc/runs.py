@@ -31,15 +31,13 @@ from .trainer import MultiTaskTrainer, parameters_named
 
 _ADAPTER_BASE = "_base"  # Hub uploads skip names that begin with an underscore.
 _TRAINER_SETTINGS = (
-    *(
-        "unanswerable_share",
-        "learning_rates",
-        "teacher",
-        "teacher_weight",
-        "source_batches",
-        "average_checkpoints",
-        "start_share",
-    ),
+    "unanswerable_share",
+    "learning_rates",
+    "teacher",
+    "teacher_weight",
+    "source_batches",
+    "average_checkpoints",
+    "start_share",
 )
 
 
@@ -88,6 +86,7 @@ def prepare(settings: Mapping[str, Any], needs_data: bool = True) -> Plan:
     for task in processor.tasks if eval_examples else ():
         processor.check(examples_for(task, eval_examples)[0], "The evaluation data")
     if recipe.teacher:
+        processor.require_pointer("taught by a teacher")
         load_config(recipe.teacher)
     return Plan(recipe, args, resume, model, processor, train_data, target_data, eval_data or None, eval_name)
 
@@ -96,10 +95,8 @@ def carry_out(plan: Plan, compare: bool = False) -> Run:
     """With `compare`, the model is scored before training too."""
     recipe, args, output_dir = plan.recipe, plan.args, Path(plan.args.output_dir)
     trainer = _trainer(plan)
+    remove_stale_checkpoints(plan)
     eval_examples = examples_of(plan.eval_data) if plan.eval_data else []
-    if not plan.resume and args.should_save:
-        for stale in checkpoint_folders(output_dir):  # They would be mistaken for this run's.
-            shutil.rmtree(stale)
     if args.should_log:
         sizes = len(trainer.train_dataset.corpus), len(trainer.calibration_examples), len(eval_examples)
         print("Examples: {:,} to train on, {:,} to calibrate with, {:,} to score.".format(*sizes), file=sys.stderr)
@@ -119,6 +116,15 @@ def carry_out(plan: Plan, compare: bool = False) -> Run:
     comparison = compare_answers(eval_examples, before, trainer.last_results) if before else {}
     task, is_main = plan.processor.tasks[0], trainer.is_world_process_zero()
     return Run(output_dir, trainer.last_metrics, comparison, eval_examples, task, is_main)
+
+
+def remove_stale_checkpoints(plan: Plan) -> None:
+    """Those of a run that is being replaced would be mistaken for this one's."""
+    with plan.args.main_process_first(local=False):
+        for stale in (
+            checkpoint_folders(Path(plan.args.output_dir)) if plan.args.should_save and not plan.resume else ()
+        ):
+            shutil.rmtree(stale)
 
 
 def _trainer(plan: Plan) -> MultiTaskTrainer:
@@ -144,8 +150,6 @@ def _interpret(settings: Mapping[str, Any]) -> tuple[Recipe, Family, dict, dict,
     # Checked against every family first, so that a misspelling does not wait for a download.
     divide(settings, own, trainers, *(group for family in FAMILIES.values() for group in family_settings(family)))
     recipe = Recipe(**divide({name: settings[name] for name in settings.keys() & own.keys()}, own)[0])
-    if not 0 < recipe.train_share <= 1:
-        raise ValueError(f"train_share must be above 0 and at most 1, not {recipe.train_share}.")
     family = family_named(recipe.family, recipe.model)
     _, arguments, model_settings, processor_settings = divide(settings, own, trainers, *family_settings(family))
     return recipe, family, arguments, model_settings, processor_settings

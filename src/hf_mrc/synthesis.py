@@ -6,7 +6,7 @@ import random
 import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any
@@ -45,7 +45,8 @@ class Synthesis:
     """A longer document is cut between sentences."""
     seed: int = 0
     precision: str = "auto"
-    columns: dict[str, str] = field(default_factory=dict)
+    text_column: str | None = None
+    """In a table or JSON, if it has none of the usual names."""
     split: str | None = None
 
     def __post_init__(self) -> None:
@@ -69,18 +70,24 @@ def synthesize(documents: Documents, output: str | Path, overwrite: bool = False
     if output.exists() and not overwrite and not (parts / "merging").exists():
         raise FileExistsError(f"{output} exists. Choose another --output, or replace it with --overwrite.")
     report = write_pairs(synthesis, documents, output, parts, overwrite)
-    with _processes().main_process_first():
+    if _processes().is_main_process:
         shutil.rmtree(parts, ignore_errors=True)
     return report
 
 
 def write_pairs(
-    synthesis: Synthesis, documents: Documents, output: Path, parts: Path, overwrite: bool
+    synthesis: Synthesis,
+    documents: Documents,
+    output: Path,
+    parts: Path,
+    overwrite: bool,
+    own_output: Path | None = None,
 ) -> dict[str, Any]:
-    """`synthesize`, leaving the finished parts in the folder `parts`."""
+    """`synthesize`, leaving the finished parts in the folder `parts`. What lies in `own_output` is no document."""
 
     def texts() -> Iterator[str]:
-        read = read_documents(documents, synthesis.split, columns=synthesis.columns)
+        columns = {"context": synthesis.text_column} if synthesis.text_column else {}
+        read = read_documents(documents, synthesis.split, own_output or output, columns=columns)
         return (passage for text in read for passage in split_document(text, synthesis.passage_characters))
 
     # A first pass finds any unreadable file before the long work.
@@ -92,8 +99,9 @@ def write_pairs(
         raise ValueError("The documents hold no text.")
     processes = _processes()
     plan = asdict(synthesis) | {"documents": digest.hexdigest()}
-    with processes.main_process_first():
+    if processes.is_main_process:
         _claim(parts, plan, overwrite)
+    processes.wait_for_everyone()
 
     maker, paths = None, []
     with tqdm(
@@ -104,13 +112,12 @@ def write_pairs(
             if number % processes.num_processes == processes.process_index and not path.exists():
                 maker = maker or _maker(synthesis, processes.device)
                 pairs, dropped = maker.make(passages, random.Random(f"{synthesis.seed} {number}"))
-                write_text(parts / "plan.json", json.dumps(plan))
                 write_text(path, json.dumps({"pairs": pairs, "dropped": dropped}))
             bar.update(reached - bar.n)
     processes.wait_for_everyone()
-    with processes.main_process_first():
-        if processes.is_main_process:
-            write_text(parts / "report.json", json.dumps(_merge(paths, output, synthesis.generator)))
+    if processes.is_main_process:
+        write_text(parts / "report.json", json.dumps(_merge(paths, output, synthesis.generator)))
+    processes.wait_for_everyone()
     report = json.loads((parts / "report.json").read_bytes())
     processes.wait_for_everyone()
     return report
@@ -123,14 +130,16 @@ def _processes() -> PartialState:
 
 def _claim(parts: Path, plan: dict[str, Any], overwrite: bool) -> None:
     """Make sure that any parts in the folder come from the same documents and settings."""
-    earlier = json.loads((parts / "plan.json").read_bytes()) if (parts / "plan.json").exists() else plan
-    if changed := [name for name, value in plan.items() if earlier.get(name) != value]:
-        if not overwrite:
-            raise FileExistsError(
-                f"{parts} holds pairs from an earlier run, with other {' and '.join(changed)}. "
-                "Repeat that command to finish it, or start again with --overwrite."
-            )
+    earlier = json.loads((parts / "plan.json").read_bytes()) if any(parts.glob("[0-9]*.json")) else plan
+    changed = [name for name, value in plan.items() if earlier.get(name) != value]
+    if changed and not overwrite:
+        raise FileExistsError(
+            f"{parts} holds pairs from an earlier run, with other {' and '.join(changed)}. "
+            "Repeat that command to finish it, or start again with --overwrite."
+        )
+    if overwrite and (changed or (parts / "report.json").exists()):
         shutil.rmtree(parts)
+    write_text(parts / "plan.json", json.dumps(plan))
 
 
 def _maker(synthesis: Synthesis, device: torch.device) -> PairMaker:
@@ -175,6 +184,7 @@ def _merge(paths: list[Path], output: Path, generator: str) -> dict[str, Any]:
                     unanswerable += not pair["answers"]
                     yield pair
         if not seen:
+            shutil.rmtree(paths[0].parent)  # There is nothing to carry on from.
             reasons = (
                 ", ".join(f"{reason}: {count}" for reason, count in (+dropped).items()) or "no answer was proposed"
             )

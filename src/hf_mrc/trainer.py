@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,11 +21,21 @@ from .cpu_kernels import training_kernels
 from .distillation import TARGETS, Teacher, distillation_loss, with_targets
 from .evaluation import EvaluatingTrainer
 from .families import processor_for, saved_form
-from .features import MOST_HELD_OUT, TrainingFeatures, as_corpus, examples_of, has_unanswerable, hold_out, labelled
+from .features import (
+    MOST_HELD_OUT,
+    TrainingFeatures,
+    as_corpus,
+    chunks_of,
+    examples_of,
+    has_unanswerable,
+    hold_out,
+    labelled,
+)
 from .modeling.examples import Example, groups_of
+from .modeling.labels import is_unanswerable
 from .modeling.processing_reader import Batch
 from .modeling.readings import Calibration
-from .recipes import TEACHER_WEIGHT
+from .recipes import Recipe, check_shares
 from .samplers import Interleaved, LengthGroups
 
 FEWEST_TO_CALIBRATE = 20
@@ -59,9 +70,9 @@ class MultiTaskTrainer(EvaluatingTrainer):
         unanswerable_share: float | None = None,
         learning_rates: Mapping[str, float] | None = None,
         teacher: Any = None,
-        teacher_weight: float = TEACHER_WEIGHT,
+        teacher_weight: float = Recipe.teacher_weight,
         target_dataset: Any = None,
-        source_batches: int = 4,
+        source_batches: int = Recipe.source_batches,
         average_checkpoints: bool = False,
         start_share: float = 0.0,
         **kwargs: Any,
@@ -85,6 +96,8 @@ class MultiTaskTrainer(EvaluatingTrainer):
             raise ValueError(f"unanswerable_share must lie between 0 and 1, not {unanswerable_share}.")
         self.unanswerable_share = unanswerable_share
         self.learning_rates = dict(learning_rates or {})
+        check_shares(teacher_weight, start_share, source_batches)
+        self._is_adapting = target_dataset is not None or start_share > 0
         if teacher is not None:
             self.processor.require_pointer("taught by a teacher")
         self.teacher = None if teacher is None else Teacher(teacher, teacher_weight)
@@ -124,12 +137,10 @@ class MultiTaskTrainer(EvaluatingTrainer):
 
     def _with_target(self, source: Dataset, target: Dataset, args: Seq2SeqTrainingArguments) -> Dataset:
         """As much of the source as the run can use, so that a teacher reads no more, and then the target."""
-        if self.source_batches < 0:
-            raise ValueError(f"source_batches must be at least 0, not {self.source_batches}.")
         self.abstains |= has_unanswerable(target)
         if not self.source_batches:
             return target
-        self._target_windows = len(TrainingFeatures(target, self.processor))
+        self._target_windows = sum(len(own) for chunk in chunks_of(target) for own in self.processor.featurize(chunk))
         batch = args.train_batch_size * args.world_size
         rounds = args.num_train_epochs * (self._target_windows + batch)
         if args.max_steps > 0:
@@ -137,19 +148,26 @@ class MultiTaskTrainer(EvaluatingTrainer):
         rows = np.random.default_rng(args.seed).permutation(len(source))[: math.ceil(rounds * self.source_batches)]
         return concatenate_datasets([source.select(np.sort(rows), keep_in_memory=True), target])
 
-    def train(self, *args: Any, **kwargs: Any) -> TrainOutput:
+    def train(self, resume_from_checkpoint: str | bool | None = None, *args: Any, **kwargs: Any) -> TrainOutput:
         if self.train_dataset is None:
             raise ValueError("Training needs a train_dataset.")
-        self._averaging.begin(self.model, is_sharded=self.is_fsdp_enabled or self.is_deepspeed_enabled)
+        folder = Path(self.args.output_dir)
+        strays = [] if resume_from_checkpoint else whole_checkpoints(folder)
+        self._averaging.begin(self.model, self.is_fsdp_enabled or self.is_deepspeed_enabled, strays)
+        # A reader that is only adapted keeps what it knew about abstaining.
+        calibration = Calibration.of(self.model.config) if self._is_adapting else Calibration()
+        self.abstains |= calibration.abstains
+        replace(calibration, abstains=self.abstains).save_to(self.model.config)
         if self.teacher:
             self.teacher.label(self.train_dataset, self.processor, self.args.device, self._once_each)
-        Calibration(self.abstains).save_to(self.model.config)
         with training_kernels(self.model):
-            output = super().train(*args, **kwargs)
+            output = super().train(resume_from_checkpoint, *args, **kwargs)
         self.accelerator.wait_for_everyone()
-        self._averaging.finish(self.model, whole_checkpoints(Path(self.args.output_dir), self.state.global_step))
+        self._averaging.finish(self.model, whole_checkpoints(folder, self.state.global_step))
         self.last_metrics = {}  # They were an earlier step's.
-        if self.calibration_examples:
+        # On answerable questions alone, its threshold would be fitted to never abstain.
+        is_one_sided = self._is_adapting and self.abstains and not any(map(is_unanswerable, self.calibration_examples))
+        if self.calibration_examples and not is_one_sided:
             readings = self._read(self.calibration_examples)
             fitted = fit_calibration(self.calibration_examples, readings, self.abstains, self.unanswerable_share)
             fitted.save_to(self.model.config)

@@ -1,4 +1,6 @@
 import json
+from functools import partial
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from hf_mrc import MultiTaskTrainer
 from hf_mrc.averaging import AveragedReader
 from hf_mrc.cli import main
 from hf_mrc.families import saved_form
+from hf_mrc.modeling.readings import Calibration
 
 ANSWERABLE = [example for example in tiny.EXAMPLES if example["answers"]]
 
@@ -68,6 +71,41 @@ def test_adapt_needs_no_labels_at_all(synnet, checkpoints, tmp_path):
     )
     with pytest.raises(ValueError, match="Only a span reader"):
         hf_mrc.adapt(teacher, tmp_path / "notes.txt", tmp_path / "other", teacher=None)
+
+
+def test_a_replacement_that_is_killed_never_resumes_the_earlier_run(synnet, tmp_path, monkeypatch):
+    model, processor = tiny.span()
+    Calibration(abstains=True, abstention_threshold=0.3).save_to(model.config)
+    start, notes = saved(tmp_path / "start", model, processor), tmp_path / "notes"
+    notes.mkdir()
+    (notes / "a.txt").write_text(ANSWERABLE[0]["context"])
+    adapt = partial(hf_mrc.adapt, start, notes, notes / "out", generator=synnet, reader=None, teacher=None)
+    assert adapt() == adapt(resume_from_checkpoint="true")
+    adapted = pipeline("question-answering", str(notes / "out")).model
+    assert not torch.equal(adapted.qa_outputs.weight, model.qa_outputs.weight)
+    assert Calibration.of(adapted.config) == Calibration.of(model.config)
+
+    monkeypatch.setattr("hf_mrc.pairs.PairMaker.make", Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt):
+        adapt(overwrite=True)
+    with pytest.raises(FileExistsError):
+        adapt(resume_from_checkpoint="true")
+
+
+def test_an_earlier_runs_checkpoints_are_not_averaged_in(tmp_path):
+    model, processor = tiny.span()
+    args = tiny.arguments(tmp_path, max_steps=1, save_strategy="steps")
+    trainer = MultiTaskTrainer(model, args, ANSWERABLE, processing_class=processor, average_checkpoints=True)
+    trainer.train()
+    with pytest.raises(FileExistsError, match="checkpoint-1"):
+        trainer.train()
+
+
+def test_where_a_teacher_gives_no_span_the_label_stands(checkpoints, tmp_path):
+    model, processor = tiny.span()
+    options = {"processing_class": processor, "teacher": str(checkpoints / "seq2seq"), "teacher_weight": 1}
+    MultiTaskTrainer(model, tiny.arguments(tmp_path, max_steps=40), ANSWERABLE, **options).train()
+    assert [each["answer"] for each in processor.answer(model, ANSWERABLE[:2])] == ["odile", "blue"]
 
 
 def test_k_source_batches_come_before_each_target_batch(tmp_path):

@@ -14,7 +14,7 @@ import hf_mrc
 import tiny
 from hf_mrc import synthesis
 from hf_mrc.cli import main
-from hf_mrc.documents import split_document
+from hf_mrc.documents import read_documents, split_document
 from hf_mrc.pairs import PairMaker, Passage
 
 TEXT = "Odile keeps the lock. Tomas steers the barge. Mirela bought a skiff. Ana sold a buoy. Ben left. Eva sang."
@@ -89,6 +89,13 @@ def test_passages_hold_the_whole_text_in_order(text, size):
     passages = list(split_document(text, size))
     assert "".join("".join(passages).split()) == "".join(text.split())
     assert all(passage in text and len(passage) <= max(size, 400) for passage in passages)
+
+
+def test_a_readme_beside_a_corpus_does_not_undo_its_splits(tmp_path):
+    for split in ("train", "test"):
+        tiny.write_jsonl(tmp_path / f"{split}.jsonl", [{"text": split}])
+    (tmp_path / "README.md").write_text("Two splits.")
+    assert list(read_documents(tmp_path, "train")) == ["train"]
 
 
 def test_a_budget_is_spread_over_all_the_text():

@@ -152,6 +152,17 @@ def test_a_damaged_checkpoint_is_neither_used_nor_resumed(settings, damage):
         runs.train(settings | {"resume_from_checkpoint": "true"})
 
 
+def test_weights_under_their_older_names_are_resumed_too(settings, checkpoints):
+    settings |= {"model": str(checkpoints / "span"), "max_steps": 4}
+    expected = weights(folder := runs.train(settings).output_dir)
+    shutil.rmtree(folder / "checkpoint-4")
+    change_weights(
+        folder / "checkpoint-2", lambda each: {k.replace("Norm.weight", "Norm.gamma"): v for k, v in each.items()}
+    )
+    runs.train(settings | {"resume_from_checkpoint": "true"})
+    torch.testing.assert_close(weights(folder), expected, atol=0, rtol=0)
+
+
 @pytest.mark.parametrize("name", tiny.MODELS)
 def test_auto_model_too_refuses_a_checkpoint_that_lacks_a_weight(name, tmp_path):
     model, _ = tiny.MODELS[name]()
