@@ -8,7 +8,7 @@ from .cnn import Cnn
 from .columns import plain_name
 from .converted import Converted
 from .coqa import Coqa
-from .custom import Custom
+from .custom import TEXTS, Custom
 from .marco import Marco, MarcoRanking
 from .mrqa import Mrqa
 from .narrativeqa import NarrativeQa
@@ -29,6 +29,7 @@ _NEED_OWN_LAYOUT = (Coqa, MarcoRanking)
 
 class AutoCorpus(CorpusBuilder):
     def reader_for(self, source: Source) -> type[CorpusBuilder]:
+        source.memo[TEXTS] = self.label == TEXTS
         # In a list of files, `columns` is meant for those that have such columns.
         if {*map(plain_name, source.columns.values())} & {*map(plain_name, source.first)}:
             return Custom.confirm(source)

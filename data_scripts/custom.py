@@ -9,6 +9,8 @@ from .columns import match_columns, plain_name
 from .examples import Example, as_text
 from .source import DataError, Record, Source
 
+TEXTS = "texts"
+"""In place of a corpus's name: only the texts are wanted, so other columns and empty texts do no harm."""
 _DOCUMENT_LABELS = {"id", "title", "url", "source"}
 
 
@@ -24,7 +26,8 @@ class Custom(CorpusBuilder):
                 raise DataError(f"{source.name}: there is no column {name!r} among {listed}")
         # A file of nothing but texts holds documents to write questions about.
         others = {plain_name(name) for name in source.first if name not in found.get("context", [])}
-        source.memo["documents"] = others <= _DOCUMENT_LABELS and not _ever_has("question", source)
+        is_bare = source.memo.get(TEXTS) or others <= _DOCUMENT_LABELS
+        source.memo["documents"] = is_bare and not _ever_has("question", source)
         for field in ["context"] if source.memo["documents"] else ["question", "context"]:
             if field not in found:
                 raise DataError(f"{source.name}: no {field} column among {listed}; name it with `columns`")
@@ -38,6 +41,8 @@ class Custom(CorpusBuilder):
     def drafts(cls, record: Record, source: Source) -> Iterator[Example]:
         columns = _columns_of(record, source)
         cells = {field: record[names[0]] for field, names in columns.items()}
+        if source.memo.get(TEXTS) and not as_text(cells.get("context"), "context").strip():
+            return
         context = _required(cells, "context")
         # A column of offsets belongs to the first column of answers.
         starts = iter([cells.get("start")])

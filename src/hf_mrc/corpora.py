@@ -14,6 +14,7 @@ from .corpus_files import origins_of
 from .data_scripts.auto import BUILDERS, AutoCorpus
 from .data_scripts.batches import SCHEMA, arrow_batches
 from .data_scripts.columns import SPLITS, USUAL_NAMES
+from .data_scripts.custom import TEXTS
 from .data_scripts.schema import FEATURES
 from .outputs import replacing
 
@@ -39,7 +40,7 @@ def load_corpus(
         streaming: Whether to read while iterating, with no cache.
     """
     _check_among("split", [split] if split else [], SPLITS)
-    _check_among("corpus", [corpus] if corpus else [], BUILDERS)
+    _check_among("corpus", [corpus] if corpus and corpus != TEXTS else [], BUILDERS)
     columns = {"answers" if field == "answer" else field: name for field, name in (columns or {}).items()}
     _check_among("field in columns", columns, USUAL_NAMES)
     split = SPLITS[split] if split else None

@@ -68,7 +68,7 @@ def test_a_folder_of_mixed_files_gives_marked_pairs_once_each(tmp_path, monkeypa
     monkeypatch.setattr(synthesis, "_maker", lambda *_: PairMaker(Writer(), reader, 0.5, 0))
     (folder := tmp_path / "notes").mkdir()
     (folder / "a.md").write_bytes(b"\xef\xbb\xbf# Notes\r\n\r\n" + TEXT.encode())
-    tiny.write_jsonl(folder / "b.jsonl", [{"text": "Odile keeps the lock now."}])
+    tiny.write_jsonl(folder / "b.jsonl", [{"text": "Odile keeps the lock now.", "author": "Ana"}, {"text": None}])
     words = ["synthesize", "--documents", str(folder), "--output", str(output := tmp_path / f"pairs{suffix}")]
     main([*words, "--model", "org/writer"])
     report = json.loads(capsys.readouterr().out)
