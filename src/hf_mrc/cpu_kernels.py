@@ -30,6 +30,11 @@ class PackedLinear(nn.Linear):
         return {**super().__getstate__(), "packed": None}
 
 
+def keep_freed_memory() -> None:
+    """glibc hands freed memory back to the system, at a page fault for each reuse, until it has seen a block this large."""
+    torch.empty(31 * 2**20, dtype=torch.uint8)
+
+
 def use_row_attention(model: PreTrainedModel) -> list[Any]:
     """Replace the model's stock attention, and return the configs that changed."""
     configs = [
@@ -46,6 +51,7 @@ def use_row_attention(model: PreTrainedModel) -> list[Any]:
 @contextmanager
 def training_kernels(model: PreTrainedModel) -> Iterator[None]:
     """On a CPU, the model has the fast attention and dropout for a while."""
+    keep_freed_memory()
     is_on_cpu = model.device.type == "cpu"
     configs = use_row_attention(model) if is_on_cpu else []
     dropouts = [module for module in model.modules() if is_on_cpu and type(module) is nn.Dropout]
@@ -80,11 +86,20 @@ def _row_attention(
     masks = (
         [None] * len(query) if attention_mask is None else attention_mask.to(value.dtype).expand(len(query), -1, -1, -1)
     )
-    rows = []
-    for queries, keys, values, mask in zip(query * scaling, key.mT, value, masks, strict=True):
-        scores = queries @ keys if mask is None else (queries @ keys).add_(mask)
-        rows.append((_dropped(scores.softmax(-1), dropout) @ values).transpose(0, 1))
-    return torch.stack(rows), None
+    rows = zip(query * scaling, key, value, masks, strict=True)
+    return torch.stack([attend(*row, dropout) for row in rows]), None
+
+
+def attend(
+    queries: torch.Tensor,
+    keys: torch.Tensor,
+    values: torch.Tensor,
+    mask: torch.Tensor | None = None,
+    dropout: float = 0.0,
+) -> torch.Tensor:
+    """From one row's [heads, tokens, width], with the queries scaled, to [tokens, heads, width]."""
+    scores = queries @ keys.mT if mask is None else (queries @ keys.mT).add_(mask)
+    return (_dropped(scores.softmax(-1), dropout) @ values).transpose(0, 1)
 
 
 class _Dropout(nn.Dropout):
@@ -98,7 +113,7 @@ def _dropped(values: torch.Tensor, share: float) -> torch.Tensor:
         return nn.functional.dropout(values, share)
     bits = torch.empty((values.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
     kept = bits[: values.numel()].view(values.shape) >= int((share - 0.5) * _DRAWS)
-    return values * kept.view(torch.uint8).to(values.dtype) * (1 / (1 - share))
+    return (values * kept.view(torch.uint8).to(values.dtype)).mul_(1 / (1 - share))
 
 
 AttentionInterface.register(_ATTENTION, _row_attention)

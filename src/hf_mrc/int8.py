@@ -7,8 +7,8 @@ from torch import nn
 from transformers import PreTrainedModel
 
 from .modeling.examples import Example
+from .unpadded import ENCODERS
 
-_ENCODERS = ("bert", "camembert", "distilbert", "electra", "roberta", "xlm-roberta")
 _SMOOTHING = 0.7
 _ZERO = 128
 # The ranges come from a fixed text, so that an answer does not depend on what was asked before it.
@@ -41,8 +41,8 @@ SAMPLE: list[Example] = [
 def check_int8(model: PreTrainedModel) -> None:
     if model.device.type != "cpu" or not torch.cpu.get_capabilities().get("avx2"):
         raise ValueError('precision="int8" needs an x86 CPU with AVX2. Use precision="auto".')
-    if (kind := model.config.get_text_config().model_type) not in _ENCODERS:
-        raise ValueError(f'precision="int8" is for encoders of type {", ".join(_ENCODERS)}, not {kind}.')
+    if (kind := model.config.get_text_config().model_type) not in ENCODERS:
+        raise ValueError(f'precision="int8" is for encoders of type {", ".join(ENCODERS)}, not {kind}.')
 
 
 @torch.no_grad()
@@ -73,7 +73,7 @@ class _Int8Linear(nn.Module):
         self.scale = (127 / (reach / step).max() / step).to(seen.dtype)
         # Only the feed-forward layer's wide activations have no bound, so only they get a scale for each token.
         self.is_per_token = layer.in_features > layer.out_features
-        self.shift = (torch.tensor(_ZERO) if self.is_per_token else _ZERO - mean * self.scale).to(seen.dtype)
+        self.shift = (_ZERO - mean * self.scale).to(seen.dtype)
         # Without VNNI, the kernels add two products in 16 bits, which full weights would overflow.
         capabilities = torch.cpu.get_capabilities()
         limit = 127 if capabilities.get("avx512_vnni") or capabilities.get("avx_vnni") else 63
@@ -92,7 +92,7 @@ class _Int8Linear(nn.Module):
         if self.is_per_token:
             scaled = input * self.scale
             steps = scaled.amax(-1, keepdim=True).maximum(-scaled.amin(-1, keepdim=True)).clamp_(min=1e-6) / 127
-            levels = torch.addcmul(self.shift, scaled, 1 / steps, out=scaled)
+            levels = scaled.div_(steps).add_(_ZERO)
         else:
             levels, steps = torch.addcmul(self.shift, input, self.scale), None
         return levels.short().clamp_(0, 255).byte(), steps  # Three times as fast as going straight to bytes.
@@ -103,4 +103,4 @@ class _Int8Linear(nn.Module):
         output = torch.ops.onednn.qlinear_pointwise(
             levels, 1.0, _ZERO, *weights, bias, 1.0, 0, input.dtype, "none", [], ""
         )
-        return output if steps is None else torch.addcmul(self.bias.to(output.dtype), output, steps, out=output)
+        return output if steps is None else output.mul_(steps).add_(self.bias.to(output.dtype))

@@ -1,7 +1,7 @@
 """`pipeline("question-answering")` and `pipeline("question-generation")` for every family."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -16,6 +16,8 @@ from .modeling.processing_reader import DEFAULT_READER, DEFAULT_WRITER, ReaderPr
 from .precision import Int8Runner, Runner, dtype_for
 
 ANSWERING, WRITING = "question-answering", "question-generation"
+# Characters. Autocast converts the weights for each call, which so little text does not repay.
+_FEWEST_TO_AUTOCAST = 500
 # They steered the loading and padding of the transformers 4 pipeline, and change no result.
 _IGNORED_OPTIONS = ("framework", "padding", "num_workers", "local_files_only", "torch_dtype")
 
@@ -54,6 +56,7 @@ class _ProcessorPipeline(Pipeline):
         is_ours = vars(model).pop("_loaded_for_pipeline", False)
         is_chosen = dtype != "auto" or (not is_ours and model.dtype != torch.float32)
         keeps_type = (precision == "auto" and is_chosen) or getattr(model, "is_quantized", False)
+        self._may_skip_autocast = precision == "auto" and self.device.type == "cpu"
         wanted = dtype_for(precision, self.device)
         self._runner = (
             Int8Runner(model, wanted, self.processor)
@@ -76,6 +79,8 @@ class _ProcessorPipeline(Pipeline):
 
     def _stream(self, examples: Iterable[Example], options: dict[str, Any]) -> Iterator[Any]:
         model, in_precision = self._choose()
+        if self._may_skip_autocast and isinstance(examples, list) and len(str(examples[:20])) < _FEWEST_TO_AUTOCAST:
+            in_precision = nullcontext
         results = self._results(model, examples, **options)
         while True:
             # Entered for each result, so that the caller's own code between results runs outside it.

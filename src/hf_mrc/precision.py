@@ -8,9 +8,10 @@ import torch
 from torch import nn
 from transformers import PreTrainedModel
 
-from .cpu_kernels import PackedLinear, use_row_attention
+from .cpu_kernels import PackedLinear, keep_freed_memory, use_row_attention
 from .int8 import SAMPLE, check_int8, quantize
 from .modeling.processing_reader import ReaderProcessor
+from .unpadded import unpad
 
 PRECISIONS = ("auto", "float32", "bfloat16", "float16", "int8")
 # Heads with so few outputs cost nothing in float32, and half precision would round scores coarsely.
@@ -88,6 +89,8 @@ def _inference_copy(model: PreTrainedModel, dtype: torch.dtype) -> PreTrainedMod
         head.__class__ = _Float32Linear
     has_kernels = model.device.type == "cpu" and torch.backends.mkldnn.is_available()
     if has_kernels and dtype == torch.bfloat16 and accelerates_bfloat16(model.device):
+        keep_freed_memory()
+        unpad(duplicate)
         for module in duplicate.modules():
             if type(module) is nn.Linear:
                 module.__class__ = PackedLinear

@@ -4,10 +4,11 @@ import copy
 
 import pytest
 import torch
-from transformers import pipeline
+from transformers import AutoModelForQuestionAnswering, DistilBertConfig, pipeline
 
 import tiny
 from hf_mrc.cpu_kernels import training_kernels
+from hf_mrc.unpadded import unpad
 
 LONG = [tiny.example(f"{'the barge left early. ' * 4 * n}odile keeps it.", "who keeps it?", "odile") for n in range(6)]
 needs_x86 = pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx2"), reason="int8 needs AVX2")
@@ -64,3 +65,20 @@ def test_int8_stays_near_float32_and_follows_the_callers_model_without_altering_
 def test_int8_names_the_models_that_it_is_for(checkpoints):
     with pytest.raises(ValueError, match="roberta"):
         pipeline("question-answering", checkpoints / "seq2seq", precision="int8")
+
+
+@pytest.mark.parametrize("kind", ["bert", "roberta", "electra", "distilbert"])
+def test_unpadded_layers_give_the_stock_logits(kind):
+    torch.manual_seed(0)
+    sizes = {"dim": 32, "hidden_dim": 64, "n_layers": 2, "n_heads": 2, "initializer_range": 0.2}
+    config = DistilBertConfig(**sizes) if kind == "distilbert" else tiny.encoder_config(kind)
+    model = AutoModelForQuestionAnswering.from_config(config).eval().requires_grad_(False)
+    for weight in model.parameters():
+        weight += 0.1 * torch.randn_like(weight)
+    ids, real = torch.randint(5, 99, (3, 9)), torch.arange(9) < torch.tensor([[9], [4], [7]])
+    expected = [model(ids, mask).start_logits[real] for mask in (real, None)]
+    unpad(model)
+    assert not any("ttention" in type(module).__name__ for module in model.modules())
+    torch.testing.assert_close(
+        [model(ids, mask).start_logits[real] for mask in (real, None)], expected, atol=1e-4, rtol=0
+    )
