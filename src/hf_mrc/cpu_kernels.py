@@ -31,7 +31,7 @@ class PackedLinear(nn.Linear):
 
 
 def keep_freed_memory() -> None:
-    """glibc hands freed memory back to the system, at a page fault for each reuse, until it has seen a block this large."""
+    """glibc returns freed memory to the system, so that each reuse faults, until it has freed a block this large."""
     torch.empty(31 * 2**20, dtype=torch.uint8)
 
 

@@ -54,7 +54,10 @@ def test_int8_stays_near_float32_and_follows_the_callers_model_without_altering_
     def scores(ask):
         return [result["score"] for result in ask(LONG)]
 
-    assert scores(exact) != scores(fast) == pytest.approx(scores(exact), rel=0.2)
+    inputs = processor.inputs(model, [each[0] for each in processor.featurize(LONG[-1:])])
+    with torch.no_grad():
+        stock, rounded = (each(**inputs).start_logits[0, -50:-1].float() for each in (model, fast._choose()[0]))
+    assert 0 < (stock - rounded).std() < 0.15 * stock.std()
     torch.testing.assert_close(model.state_dict(), weights, atol=0, rtol=0)
     with torch.no_grad():
         model.base_model.encoder.layer[1].output.LayerNorm.weight.zero_()
