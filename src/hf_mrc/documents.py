@@ -61,8 +61,8 @@ def _texts(source: Any, split: str | None, skipped: Path | None, options: dict[s
     has_splits = path and any(split_in(file.relative_to(path).parts) for file in data)
     is_corpus = has_splits or options.get("corpus") or (not plain and files == found)
     if is_corpus or (plain and _NUMBERED_CLOZE.match(_read(plain[0])[:20_000])):
-        corpus = options.get("corpus") or TEXTS
-        yield from map(_refilled, load_corpus(source, split, streaming=True, **options | {"corpus": corpus}))
+        options = options | {"corpus": options.get("corpus") or TEXTS}
+        yield from map(_refilled, load_corpus(source, split, streaming=True, **options))
     else:
         yield from map(_read, plain)
         yield from (text for file in data for text in _texts(file, split, None, options))
