@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 HOSTILE = '<img src=x onerror="window.ran=1"> ${window.ran=1} {{value}} **a**'
-TEXT = f"Fog is common. {HOSTILE} The keeper is called Odile."
+TEXT = f"{HOSTILE} It is Odile."
 SERVE = """
 import sys, tiny
 from hf_mrc import cli, commands

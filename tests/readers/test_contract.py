@@ -152,7 +152,10 @@ def test_weights_that_a_checkpoint_lacks_start_sanely(name, tmp_path):
     model, _ = tiny.MODELS[name]()
     kept = next(iter(model.state_dict()))
     model.save_pretrained(tmp_path, state_dict={kept: model.state_dict()[kept]})
-    assert all(weight.abs().max() < 5 for weight in type(model).from_pretrained(tmp_path).parameters())
+    assert all(
+        weight.abs().max() < 5
+        for weight in type(model).from_pretrained(tmp_path, output_loading_info=True)[0].parameters()
+    )
 
 
 @every_family

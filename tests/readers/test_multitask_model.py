@@ -166,7 +166,7 @@ def test_a_second_checkpoint_must_have_a_fitting_lm_head(checkpoints, tmp_path):
 
 def test_a_head_that_a_checkpoint_lacks_starts_from_sane_values(tmp_path):
     tiny.multitask(type_weight=0)[0].save_pretrained(tmp_path)
-    head = AutoModel.from_pretrained(tmp_path, type_weight=1.0).type_head
+    head = AutoModel.from_pretrained(tmp_path, type_weight=1.0, output_loading_info=True)[0].type_head
     assert math.isfinite(head.weight.std().item()) and 0 < head.weight.abs().max() < 2
 
 
